@@ -1,0 +1,1 @@
+"""Losses, optimisers, schedules, batches, the loop and its record: concrete settings only."""

@@ -1,0 +1,1 @@
+"""Measurements of any objective: curvature, rates, diagnosis and landscapes."""

@@ -1,0 +1,1 @@
+"""Things to minimise: tables under a model, formulas, functions and PyTorch models."""

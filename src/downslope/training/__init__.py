@@ -1,0 +1,1 @@
+"""Runs and comparisons, automatic settings, fitted models and their files."""
