@@ -1,0 +1,108 @@
+"""A column's cells as they arrived, before anyone has said what they mean."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from downslope.tables.numerals import decimal_mark
+
+Rows = np.ndarray | slice
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Each cell is one of `numbers`, or the one of `texts` that its code names, or empty.
+
+    Elsewhere `numbers` has NaN and `codes` has -1; either is None if no cell needs it. Each
+    distinct text is held once, so whatever is done to text is done once.
+    """
+
+    numbers: np.ndarray | None = None
+    codes: np.ndarray | None = None
+    texts: Sequence[str] = ()
+    declared: str | None = None  # "date" (numbers are days since 1970) or "category"
+    cache: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def of_text(cls, cells: Sequence[str]) -> "Column":
+        """The column with these cells."""
+        index: defaultdict[str, int] = defaultdict(count().__next__, {"": -1})
+        codes = np.fromiter(map(index.__getitem__, cells), np.int32, len(cells))
+        return cls(codes=codes, texts=list(index)[1:])
+
+    def __len__(self) -> int:
+        return next(len(part) for part in (self.numbers, self.codes) if part is not None)
+
+    def take(self, rows: Rows) -> "Column":
+        """The column of these rows alone."""
+        numbers = None if self.numbers is None else self.numbers[rows]
+        if self.codes is None:
+            return replace(self, numbers=numbers)
+        used, codes = np.unique(np.append(self.codes[rows], -1), return_inverse=True)
+        texts = [self.texts[code] for code in used[1:]]
+        return Column(numbers, codes[:-1].astype(np.int32) - 1, texts, self.declared)
+
+    def text(self, row: int) -> str:
+        """The text in a row, or nothing where the cell is a number or empty."""
+        code = -1 if self.codes is None else self.codes[row]
+        return "" if code < 0 else self.texts[code]
+
+    def spread(self, by_text: Any, elsewhere: Any) -> np.ndarray:
+        """A value for each row, from one for each distinct text and one for all other cells."""
+        if self.codes is None:
+            return np.full(len(self), elsewhere)
+        return np.append(np.asarray(by_text, type(elsewhere)), elsewhere)[self.codes]
+
+    def has_number(self) -> np.ndarray:
+        """For each row, whether it arrived as a number."""
+        return np.zeros(len(self), bool) if self.numbers is None else ~np.isnan(self.numbers)
+
+    def filled(self) -> np.ndarray:
+        """For each row, whether the cell holds more than spaces."""
+        return self.has_number() | self.spread([not text.isspace() for text in self.texts], False)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """How many rows have each text."""
+        if self.codes is None:
+            return np.zeros(0, int)
+        return np.bincount(self.codes + 1, minlength=len(self.texts) + 1)[1:]
+
+    @cached_property
+    def mark(self) -> str | None:
+        """The decimal mark that the column's own text proves."""
+        return decimal_mark(self.texts)
+
+    def compact(self) -> "Column":
+        """In float32, if that moves no value by more than 1e-5 of the column's spread."""
+        wide = self.numbers
+        if wide is None or wide.dtype != np.float64 or self.declared:
+            return self
+        with np.errstate(all="ignore"):
+            narrow = wide.astype(np.float32)
+            error = np.fmax.reduce(np.abs(narrow - wide), initial=0.0)
+            # The quartiles of a few hundred rows: an outlier must not hide a fine spread.
+            sample = np.sort(wide[:: len(wide) // 256 + 1])
+            sample = sample[~np.isnan(sample)]
+            spread = sample[len(sample) * 3 // 4] - sample[len(sample) // 4] if len(sample) else 0
+        return replace(self, numbers=narrow) if error <= 1e-5 * spread or not error else self
+
+
+def join_columns(pieces: Sequence[Column]) -> Column:
+    """One column of the pieces' rows, in order."""
+    numbers = codes = None
+    index: defaultdict[str, int] = defaultdict(count().__next__)
+    if any(piece.numbers is not None for piece in pieces):
+        gap = np.float32("nan")
+        numbers = np.concatenate(
+            [np.full(len(p), gap) if p.numbers is None else p.numbers for p in pieces]
+        )
+    if numbers is None or any(piece.texts for piece in pieces):
+        empty = np.int32(-1)
+        codes = np.concatenate([p.spread([index[text] for text in p.texts], empty) for p in pieces])
+    return Column(numbers, codes, list(index), pieces[0].declared)

@@ -1,0 +1,92 @@
+"""What the readers of all file formats share."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from downslope.tables.column import Column
+from downslope.tables.layout import Layout
+from downslope.tables.numerals import reads_two_ways
+from downslope.tables.schema import Schema, match_names
+from downslope.tables.table import Key, Table, find_column, position_names
+from downslope.tables.words import unique_names
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the caller knows before the file is read."""
+
+    sheet: Key | None = None
+    targets: Sequence[Key] = ()
+    like: Schema | None = None
+    large: bool = False
+
+
+@dataclass(eq=False)
+class Part(ABC):
+    """One file. Making it reads just enough to know the `header` and the `width`."""
+
+    path: Path
+    source: str
+    request: Request
+    header: list[str] | None = field(init=False, default=None)
+    width: int = field(init=False, default=0)
+
+    def __post_init__(self) -> None:
+        self.open()
+
+    @abstractmethod
+    def open(self) -> None:
+        """Set the header and the width."""
+
+    @abstractmethod
+    def chunks(self, notes: list[str]) -> Iterator[Table]:
+        """The data rows, in bounded pieces. What is done on the way is added to `notes`."""
+
+    @property
+    def names(self) -> list[str]:
+        return self.header or position_names(self.width)
+
+    def targets(self) -> list[int]:
+        """The positions of the target columns."""
+        return [find_column(self.names, key) for key in self.request.targets]
+
+    def known_positions(self) -> np.ndarray:
+        """Each column's position in the table that the model was fitted on, or -1."""
+        like = self.request.like
+        if like is None:
+            return np.full(self.width, -1)
+        if like.header and self.header:
+            return match_names(self.header, like.header)
+        every = np.arange(like.width)
+        positions = every if self.width == like.width else np.delete(every, like.targets)
+        return positions if len(positions) == self.width else np.full(self.width, -1)
+
+    def choose_columns(self, layout: Layout, empty: Sequence[bool], rows: int) -> list[int]:
+        """Set the header and width, leaving out empty columns that have no name."""
+        if layout.header is not None:
+            kept = [at for at, name in enumerate(layout.header) if name.strip() or not empty[at]]
+            self.header = unique_names([layout.header[at] for at in kept])
+        else:  # with no names, only those at the end can go without moving the others
+            width, like = layout.width, self.request.like
+            while width > 1 and empty[width - 1]:
+                width -= 1
+            if like is not None:
+                fitting = [like.width - len(like.targets), like.width][:: 1 if rows > 1 else -1]
+                width = next((each for each in fitting if width <= each <= layout.width), width)
+            kept = list(range(width))
+        self.width = len(kept)
+        return kept
+
+
+def usual_mark(columns: Sequence[Column], separator: str = "") -> str:
+    """The decimal mark that most columns prove. Failing that, semicolons hint at a comma."""
+    votes = Counter(column.mark for column in columns)
+    if votes["."] == votes[","] == 0 and separator == ";":
+        texts = (text for column in columns for text in column.texts if "," in text)
+        return "," if any(map(reads_two_ways, texts)) else "."
+    return "," if votes[","] > votes["."] else "."

@@ -1,0 +1,85 @@
+"""The columns that a model was fitted on, and how to find them in another table."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from downslope.errors import InputError
+from downslope.tables import stored
+from downslope.tables.meaning import Meaning
+from downslope.tables.table import Table, position_names
+from downslope.tables.words import fold_name, listing, quote
+
+_PLAIN = Meaning()
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """The training table's header, its targets' positions, and what each column meant."""
+
+    width: int
+    header: list[str] | None
+    targets: list[int]
+    meanings: dict[int, Meaning]  # but for plain numbers, of which there may be millions
+
+    @cached_property
+    def names(self) -> list[str]:
+        return self.header or position_names(self.width)
+
+    def meaning(self, position: int) -> Meaning:
+        return self.meanings.get(position, _PLAIN)
+
+    def match(self, table: Table, wanted: np.ndarray) -> np.ndarray:
+        """Where these columns of the training table are in `table`.
+
+        Names are used if both tables have them. Otherwise the order must be the same, and only
+        the targets may be absent.
+        """
+        if self.header is not None and table.header not in (None, self.header):
+            return self._match_names(table, wanted)
+        if table.width == self.width:
+            return wanted
+        without_targets = self.width - len(self.targets)
+        if table.width == without_targets and not np.isin(wanted, self.targets).any():
+            return wanted - np.searchsorted(sorted(self.targets), wanted)
+        unnamed = " With no header, columns are matched by their order." * bool(table.paths)
+        raise InputError(
+            f"{table.source if table.paths else 'X'} has {table.width} features, but Downslope is "
+            f"expecting {without_targets} features as input, as in training.{unnamed}"
+        )
+
+    def _match_names(self, table: Table, wanted: np.ndarray) -> np.ndarray:
+        found = match_names(self.names, table.names)[wanted]
+        if (found < 0).any():
+            missing = [quote(self.names[position]) for position in wanted[found < 0]]
+            raise InputError(
+                f"Missing from {table.source}: column{'s' * (len(missing) > 1)} {listing(missing)},"
+                f" which the model was fitted on. It has {listing(map(quote, table.names), 12)}."
+            )
+        return found
+
+    def to_json(self) -> dict[str, Any]:
+        meanings = {str(position): asdict(each) for position, each in self.meanings.items()}
+        return dict(width=self.width, header=self.header, targets=self.targets, meanings=meanings)
+
+    @classmethod
+    def from_json(cls, saved: Any) -> "Schema":
+        width, header = stored.typed(saved["width"], int), saved["header"]
+        stored.require(0 < width < 2**31, "wrong width")
+        stored.require(header is None or len(stored.list_of(header, str)) == width, "wrong header")
+        stored.positions(sorted(stored.list_of(saved["targets"], int)), width)
+        meanings = stored.typed(saved["meanings"], dict).items()
+        by_position = {int(position): stored.meaning_from(each) for position, each in meanings}
+        return cls(width, header, saved["targets"], by_position)
+
+
+def match_names(wanted: Sequence[str], offered: Sequence[str]) -> np.ndarray:
+    """Each wanted name's position among those offered, or -1. An exact match goes first."""
+    exact, claimed = {name: position for position, name in enumerate(offered)}, set(wanted)
+    near = {fold_name(name): at for name, at in reversed(exact.items()) if name not in claimed}
+    return np.array(
+        [exact[name] if name in exact else near.pop(fold_name(name), -1) for name in wanted], int
+    )

@@ -1,0 +1,191 @@
+"""A table: named columns, where they came from, and what was done to read them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from downslope.errors import InputError, unknown
+from downslope.tables.column import Column, Rows, join_columns
+from downslope.tables.dates import two_way_dates
+from downslope.tables.meaning import Meaning, decide
+from downslope.tables.words import fold_name, quote
+
+Key = str | int  # a column's name or position
+
+
+@dataclass(eq=False, repr=False)
+class Table:
+    """Rows and columns, from `read_table` or `as_table`.
+
+    A numeric array or sparse matrix is held as it is, in `matrix`; anything else is in `columns`.
+
+    >>> table = Table([Column.of_text(["1,5", "NA", "2"])], header=["Price"])
+    >>> table.rows, table.find("price "), table.numbers(-1)
+    (3, 0, array([1.5, nan, 2. ]))
+    """
+
+    columns: Sequence[Column] = ()
+    matrix: Any = None
+    header: list[str] | None = None
+    source: str = "the data"
+    paths: tuple[Path, ...] = ()
+    notes: list[str] = field(default_factory=list)
+    default_target: str | None = None
+    leave_unscaled: bool = False
+    mark: str = "."  # the decimal mark of a column that proves none
+    first_row: int = 0  # of a chunk, in the whole
+    lines: np.ndarray | None = None  # each row's line in the file
+    files: dict[int, str] = field(default_factory=dict)  # by the row at which each starts
+
+    def __repr__(self) -> str:
+        return f"<Table of {self.rows:,} rows and {self.width:,} columns from {self.source}>"
+
+    @property
+    def rows(self) -> int:
+        return len(self.columns[0]) if self.matrix is None else self.matrix.shape[0]
+
+    @property
+    def width(self) -> int:
+        return len(self.columns) if self.matrix is None else self.matrix.shape[1]
+
+    @property
+    def named(self) -> bool:
+        """Whether the names are the user's own. Otherwise they are `column0`, `column1` and so on."""
+        return self.header is not None
+
+    @property
+    def sparse(self) -> bool:
+        return self.matrix is not None and not isinstance(self.matrix, np.ndarray)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return self.header or position_names(self.width)
+
+    def find(self, key: Key) -> int:
+        """The position of the column with this name (in any case) or position (-1: the last)."""
+        return find_column(self.names, key)
+
+    def column(self, position: int) -> Column:
+        if self.matrix is None:
+            return self.columns[position]
+        cells = self.matrix[:, [position]].toarray() if self.sparse else self.matrix[:, position]
+        return Column(cells.reshape(-1))
+
+    def meaning(self, position: int) -> Meaning:
+        """What the column's own cells say that it is."""
+        column = self.column(position)
+        if "meaning" not in column.cache:
+            column.cache["meaning"] = decide(column, self.mark)
+        return column.cache["meaning"]
+
+    def numbers(self, key: Key, rows: Rows | None = None) -> np.ndarray:
+        """A column in the file's own units, as float64 with NaN for gaps."""
+        position = self.find(key)
+        meaning = self.meaning(position)
+        values = self.values(position, Meaning() if meaning.kind == "category" else meaning)
+        picked = slice(None) if rows is None else rows
+        values = values[picked].astype(float)
+        self.refuse_infinity(values[None], [position], picked)
+        return values
+
+    def values(self, position: int, meaning: Meaning) -> np.ndarray:
+        """A column read as numbers or dates. A cell that is neither that nor a gap is refused."""
+        column = self.column(position)
+        meaning = meaning.adapted(column)
+        stray = column.spread(meaning.parse(column)[1], False) if column.texts else np.False_
+        if column.numbers is not None and (column.declared == "date") != (meaning.kind == "date"):
+            stray = stray | column.has_number()
+        if stray.any():
+            raise self._stray_error(position, np.flatnonzero(stray), meaning.kind)
+        if meaning.kind == "date" and meaning.day_first is None:
+            self._refuse_two_way_dates(position)
+        return meaning.values(column)
+
+    def _stray_error(self, position: int, rows: np.ndarray, kind: str) -> InputError:
+        text = self.column(position).text(rows[0])
+        more = f" (nor are {len(rows) - 1:,} more cells)" * (len(rows) > 1)
+        return InputError(
+            f"{self.locate(rows[0], position)}: {quote(text) if text else 'the value'} is not a "
+            f"{kind}{more}. Correct or empty the cell, or drop the column."
+        )
+
+    def _refuse_two_way_dates(self, position: int) -> None:
+        for first, second, year in two_way_dates(self.column(position).texts):
+            if first != second:
+                raise InputError(
+                    f"The dates in column {quote(self.names[position])} of {self.source} are "
+                    f"ambiguous: {first:02}/{second:02}/{year:02} may have the day or the month "
+                    "first. Write them year first, as in 2020-01-31, or drop the column."
+                )
+
+    def refuse_infinity(self, block: np.ndarray, positions: Any, rows: Rows) -> None:
+        """Name the first infinity in a block that has a line for each of these columns."""
+        if np.isinf(block).any():
+            row, line = np.argwhere(np.isinf(block.T))[0]
+            raise self.infinity_error(np.arange(self.rows)[rows][row], positions[line])
+
+    def infinity_error(self, row: int, position: int) -> InputError:
+        return InputError(
+            f"{self.locate(row, position)}: the value is infinite (inf). "
+            "Correct it, or leave a gap to be filled."
+        )
+
+    def locate(self, row: int, position: int | None = None) -> str:
+        """Where a row or cell is, for a message. Rows count from 1, below the header."""
+        start = max((start for start in self.files if start <= row), default=0)
+        place = f"row {self.first_row + row - start + 1}"
+        if self.lines is not None:
+            place += f" (line {self.lines[row]})"
+        elif self.source == Table.source:
+            place += f" (index {row})"
+        if position is None:
+            return place
+        return f"In {self.files.get(start, self.source)}, {place}, column {quote(self.names[position])}"
+
+    def take(self, rows: Rows) -> "Table":
+        """The table of these rows alone."""
+        return replace(
+            self,
+            columns=[column.take(rows) for column in self.columns],
+            matrix=None if self.matrix is None else self.matrix[rows],
+            lines=None if self.lines is None else self.lines[rows],
+        )
+
+
+def join_tables(chunks: Sequence[Table]) -> Table:
+    """One table of the chunks' rows. It empties them as it goes, to hold no column twice."""
+    if len(chunks) == 1:
+        return chunks[0]
+    lines = [chunk.lines for chunk in chunks if chunk.lines is not None]
+    waiting = [list(chunk.columns) for chunk in chunks]
+    for chunk in chunks:
+        chunk.columns = ()
+    columns = [join_columns([each.pop() for each in waiting]) for _ in range(len(waiting[0]))]
+    every_line = np.concatenate(lines) if len(lines) == len(chunks) else None
+    return replace(chunks[0], columns=columns[::-1], lines=every_line)
+
+
+def position_names(width: int) -> list[str]:
+    """The names of columns that have none."""
+    return [f"column{position}" for position in range(width)]
+
+
+def find_column(names: Sequence[str], key: Key) -> int:
+    """The position that a name or position stands for. A name that looks like a number wins."""
+    if isinstance(key, str):
+        if key in names:
+            return names.index(key)
+        folded = [fold_name(name) for name in names]
+        if fold_name(key) in folded:
+            return folded.index(fold_name(key))
+        if not (key.strip().removeprefix("-").isdecimal() and len(key) < 12):
+            raise unknown("column", key, names)
+    if not -len(names) <= int(key) < len(names):
+        raise InputError(
+            f"There is no column {key}. Positions run from 0 to {len(names) - 1}; -1 is the last."
+        )
+    return int(key) % len(names)

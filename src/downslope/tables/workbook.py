@@ -1,0 +1,89 @@
+"""Excel and OpenDocument workbooks."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from downslope.errors import InputError, unknown
+from downslope.tables.footer import without_footer
+from downslope.tables.frames import object_column
+from downslope.tables.layout import HEAD_ROWS, find_layout
+from downslope.tables.numerals import number_text
+from downslope.tables.part import Part, usual_mark
+from downslope.tables.table import Table, find_column
+from downslope.tables.words import listing, quote
+
+
+class Workbook(Part):
+    def open(self) -> None:
+        self._notes: list[str] = []
+        rows, first_line = self._read_sheet()
+        head = [[_as_text(cell) for cell in row] for row in rows[:HEAD_ROWS]]
+        layout = find_layout(head, self.source, self.request.like)
+        self._notes += layout.notes
+        filled = [at for at in range(layout.start, len(rows)) if any(map(_is_filled, rows[at]))]
+        columns = [
+            object_column([_as_cell(rows[at][c]) for at in filled]) for c in range(layout.width)
+        ]
+        kept = self.choose_columns(layout, [not c.filled().any() for c in columns], len(filled))
+        self._table = Table(
+            [columns[at] for at in kept],
+            header=self.header,
+            source=self.source,
+            mark=usual_mark(columns),
+            lines=np.array(filled) + first_line,
+        )
+
+    def _read_sheet(self) -> tuple[list[list], int]:
+        """The chosen sheet's rows, and the number of the first."""
+        from python_calamine import CalamineError, CalamineWorkbook
+
+        try:
+            with self.path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+                sheet = self._choose_sheet(book)
+                return sheet.to_python(), (sheet.start or (0, 0))[0] + 1
+        except CalamineError as error:
+            raise InputError(
+                f"Cannot read {self.source} as a workbook ({error}). Save it again as .xlsx or "
+                "CSV; unpack it first if it is a zip archive."
+            ) from None
+
+    def _choose_sheet(self, book: Any) -> Any:
+        names, wanted = book.sheet_names, self.request.sheet
+        if wanted is not None:
+            try:
+                return _load(book, names[find_column(names, wanted)])
+            except InputError:
+                raise unknown("sheet", wanted, names) from None
+        # A cover sheet has one column of prose, and a hidden sheet is not what the user sees.
+        sheets = [_load(book, each.name) for each in book.sheets_metadata if _is_shown(each)]
+        sheets = sheets or [_load(book, names[0])]
+        sheet = max(sheets, key=lambda each: (min(each.width, 2), min(each.height, 5)))
+        if others := [quote(name) for name in names if name != sheet.name]:
+            self._notes.append(f"Read the sheet {quote(sheet.name)}, not {listing(others)}.")
+        return sheet
+
+    def chunks(self, notes: list[str]) -> Iterator[Table]:
+        notes += self._notes
+        return without_footer([self._table] if self._table.rows else [], notes)
+
+
+def _load(book: Any, name: str) -> Any:
+    return book.get_sheet_by_name(name, load_merged_cells=False)
+
+
+def _is_shown(sheet: Any) -> bool:
+    return str(sheet.visible).endswith(".Visible") and str(sheet.typ).endswith(".WorkSheet")
+
+
+def _is_filled(cell: object) -> bool:
+    return not isinstance(cell, str) or bool(cell.strip())
+
+
+def _as_cell(cell: object) -> object:
+    return str(cell).upper() if isinstance(cell, bool) else cell
+
+
+def _as_text(cell: object) -> str:
+    return number_text(cell) if isinstance(cell, float) else str(cell)
