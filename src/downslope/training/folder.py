@@ -1,0 +1,255 @@
+"""A run folder on disk: `run.json`, and the one file of arrays that it names.
+
+The arrays are written first, under a new name. Renaming `run.json` into place is then the single
+moment at which the old run becomes the new one, so no fault can leave a mixture.
+"""
+
+import hashlib
+import io
+import json
+import re
+import secrets
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+
+from downslope import __version__
+from downslope.errors import InputError
+from downslope.training.atomic import is_draft, replacing, writing
+
+FORMAT, VERSION = "downslope-run", 1
+MANIFEST, REPORT = "run.json", "report.html"
+CHECKPOINT, DIVERGED = "run.checkpoint", "run.diverged"  # run folders inside a run folder
+
+_LOCK = ".downslope.lock"
+_ARRAYS = re.compile(r"arrays-[0-9a-f]{32}\.npz")
+_REPORTS = re.compile(r"report(-\d+)?\.html")
+_OUR_MANIFEST = re.compile(rb'"format":\s*"downslope-run"')
+_OUR_REPORT = re.compile(rb'<meta name="generator" content="Downslope')
+
+Facts = dict[str, Any]
+Arrays = dict[str, np.ndarray]
+
+
+def is_run_folder(folder: str | Path) -> bool:
+    """Whether a run or a checkpoint of ours is there, sound or not."""
+    return holds_run(Path(folder)) or holds_run(Path(folder, CHECKPOINT))
+
+
+def holds_run(folder: Path) -> bool:
+    return _begins_with(folder / MANIFEST, _OUR_MANIFEST)
+
+
+def is_part_of_run(path: Path) -> bool:
+    """Whether this is one of the files that a run consists of."""
+    if not holds_run(path.parent):
+        return False
+    return path.name in (MANIFEST, _LOCK) or _is_our_report(path) or _is_arrays(path)
+
+
+def require_room(folder: Path) -> None:
+    """Refuse, before any work, a place where a run could not be saved. Nothing is created."""
+    manifest = folder / MANIFEST
+    with writing(folder):
+        nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
+        if not nearest.is_dir():
+            raise InputError(f"{nearest} is a file, and a run needs a folder. Choose another name.")
+        tempfile.TemporaryFile(dir=nearest).close()
+        if (manifest.exists() or manifest.is_symlink()) and not holds_run(folder):
+            raise InputError(
+                f"{manifest} was not written by Downslope, so it will not be replaced. "
+                "Move it, or choose another folder."
+            )
+    with suppress(FileNotFoundError, *_DAMAGE):
+        _refuse_newer(folder, json.loads(manifest.read_bytes()), keep=True)
+
+
+def fresh_folder(parent: Path, stem: str) -> Path:
+    """Create the first of `stem-1`, `stem-2` and so on past those that exist."""
+    with writing(parent):
+        parent.mkdir(parents=True, exist_ok=True)
+        taken = [path.name.removeprefix(f"{stem}-") for path in parent.iterdir()]
+        number = max((int(end) for end in taken if end.isdecimal()), default=0)
+        while True:
+            number += 1
+            with suppress(FileExistsError):  # another process came first
+                (parent / f"{stem}-{number}").mkdir()
+                return parent / f"{stem}-{number}"
+
+
+def write_folder(folder: Path, facts: Facts, arrays: Mapping[str, Any]) -> str:
+    """Put a run in the place of the one that is there. Gives a mark that tells it from others."""
+    mark = secrets.token_hex(16)
+    with writing(folder), _locked(folder):
+        require_room(folder)
+        try:
+            stored = _write_arrays(folder / f"arrays-{mark}.npz", arrays)
+            head = {"format": FORMAT, "format_version": VERSION, "downslope": __version__}
+            manifest = json.loads(json.dumps(head | {"arrays": stored} | facts, allow_nan=False))
+            text = json.dumps(manifest | {"checksum": _checksum(manifest)}, indent=1)
+            with replacing(folder / MANIFEST, "run") as draft:
+                draft.write_text(text + "\n", encoding="ascii")
+        finally:
+            is_saved = _is_current(folder, mark)  # asked of the disk: Ctrl-C can come at any line
+            _tidy(folder, mark, is_saved)
+    return mark
+
+
+def add_report(folder: Path, write: Callable[[Path], Any], mark: str | None) -> Path | None:
+    """Add the report of the run with this mark, unless another run has replaced that one.
+
+    With no mark, the report is about something else, and leaves a run's own report alone.
+    """
+    with writing(folder), _locked(folder):
+        if mark and not _is_current(folder, mark):
+            return None
+        stem = "comparison" if mark is None and holds_run(folder) else "report"
+        names = (f"{stem}-{number}.html" if number > 1 else f"{stem}.html" for number in count(1))
+        path = next(folder / name for name in names if _is_free(folder / name))
+        with replacing(path, "run") as draft:
+            write(draft)
+        return path
+
+
+def remove_folder(folder: Path) -> None:
+    """Delete our files, and the folder too if it held nothing else."""
+    if holds_run(folder):
+        with suppress(OSError):
+            with _locked(folder):
+                (folder / MANIFEST).unlink()
+                _tidy(folder, "none", is_saved=True)
+            (folder / _LOCK).unlink(missing_ok=True)
+            folder.rmdir()
+
+
+def read_folder(folder: Path) -> tuple[Facts, Arrays]:
+    """The checked contents of a run folder. It takes no lock, so the folder may be read-only."""
+    with reading(folder):
+        while True:
+            facts = read_manifest(folder)
+            try:
+                packed = (folder / facts["arrays"]["file"]).read_bytes()
+                break
+            except FileNotFoundError:  # a writer may just have replaced the run
+                if read_manifest(folder) == facts:
+                    raise ValueError(f"{facts['arrays']['file']} is missing") from None
+        if hashlib.sha256(packed).hexdigest() != facts["arrays"]["sha256"]:
+            raise ValueError(f"{facts['arrays']['file']} has changed since it was saved")
+        with np.load(io.BytesIO(packed), allow_pickle=False) as arrays:
+            return facts, dict(arrays)
+
+
+def read_manifest(folder: Path) -> Facts:
+    """The checked contents of `run.json`."""
+    with reading(folder):
+        if not (folder / MANIFEST).is_file():
+            cause = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
+            raise InputError(f"{folder} is not a saved run: {cause}. {_NAME_A_RUN}")
+        text = (folder / MANIFEST).read_bytes()
+        if not _OUR_MANIFEST.search(text):
+            raise InputError(
+                f"{folder} is not a saved run: its {MANIFEST} is damaged, or was not written by "
+                f"Downslope. {_NAME_A_RUN}"
+            )
+        facts = json.loads(text)
+        _refuse_newer(folder, facts)
+        if facts.pop("checksum") != _checksum(facts) or facts["format_version"] != VERSION:
+            raise ValueError(f"{MANIFEST} has changed since it was saved")
+        if not _ARRAYS.fullmatch(facts["arrays"]["file"]):
+            raise ValueError(f"{MANIFEST} names a file that is not its own")
+        return facts
+
+
+_NAME_A_RUN = "Name the folder that `downslope fit` or `run.save` wrote."
+_DAMAGE = (
+    *(ArithmeticError, AttributeError, LookupError, TypeError, ValueError),
+    *(BadZipFile, EOFError, RecursionError),
+)
+
+
+@contextmanager
+def reading(folder: Path) -> Iterator[None]:
+    """Turn whatever a damaged folder causes into one clear error."""
+    try:
+        yield
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"Cannot read the run in {folder}: {error.strerror or error}.") from None
+    except _DAMAGE as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise InputError(
+            f"The run in {folder} is damaged: {cause}. Restore it from a copy, or train again."
+        ) from None
+
+
+def _refuse_newer(folder: Path, facts: Facts, keep: bool = False) -> None:
+    if facts["format_version"] > VERSION:
+        way_out = "Choose another folder" if keep else "Upgrade Downslope to open it"
+        raise InputError(
+            f"The run in {folder} has format version {facts['format_version']}, which is newer "
+            f"than the version {VERSION} that Downslope {__version__} reads. {way_out}."
+        )
+
+
+def _write_arrays(path: Path, arrays: Mapping[str, Any]) -> Facts:
+    with replacing(path, "run") as draft, draft.open("xb+") as file:
+        np.savez(file, allow_pickle=False, **arrays)
+        file.seek(0)
+        return {"file": path.name, "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
+
+
+def _checksum(facts: Facts) -> str:
+    """A digest that spacing, line ends and the order of keys do not change."""
+    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """One writer at a time. The system lifts the lock of a process that dies."""
+    from filelock import FileLock
+
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / _LOCK):
+        yield
+
+
+def _is_current(folder: Path, mark: str) -> bool:
+    return _begins_with(folder / MANIFEST, re.compile(mark.encode()))
+
+
+def _tidy(folder: Path, mark: str, is_saved: bool) -> None:
+    """Delete what a new run has made stale or, if it was not saved, what was written of it."""
+    for path in list(folder.iterdir()):
+        is_new = mark in path.name and _is_arrays(path)
+        is_stale = not is_new and (_is_arrays(path) or _is_our_report(path))
+        if is_draft(path, "run") or (is_stale if is_saved else is_new):
+            with suppress(OSError):
+                path.unlink()
+
+
+def _is_arrays(path: Path) -> bool:
+    return bool(_ARRAYS.fullmatch(path.name))
+
+
+def _is_our_report(path: Path) -> bool:
+    return bool(_REPORTS.fullmatch(path.name)) and _begins_with(path, _OUR_REPORT)
+
+
+def _is_free(page: Path) -> bool:
+    return _begins_with(page, _OUR_REPORT) or not (page.exists() or page.is_symlink())
+
+
+def _begins_with(path: Path, sign: re.Pattern[bytes]) -> bool:
+    """Whether this is a file with the sign in its first kilobyte."""
+    with suppress(OSError, ValueError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return bool(sign.search(file.read(1024)))
+    return False
