@@ -91,18 +91,3 @@ class Column:
             sample = sample[~np.isnan(sample)]
             spread = sample[len(sample) * 3 // 4] - sample[len(sample) // 4] if len(sample) else 0
         return replace(self, numbers=narrow) if error <= 1e-5 * spread or not error else self
-
-
-def join_columns(pieces: Sequence[Column]) -> Column:
-    """One column of the pieces' rows, in order."""
-    numbers = codes = None
-    index: defaultdict[str, int] = defaultdict(count().__next__)
-    if any(piece.numbers is not None for piece in pieces):
-        gap = np.float32("nan")
-        numbers = np.concatenate(
-            [np.full(len(p), gap) if p.numbers is None else p.numbers for p in pieces]
-        )
-    if numbers is None or any(piece.texts for piece in pieces):
-        empty = np.int32(-1)
-        codes = np.concatenate([p.spread([index[text] for text in p.texts], empty) for p in pieces])
-    return Column(numbers, codes, list(index), pieces[0].declared)

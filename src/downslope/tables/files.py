@@ -8,21 +8,21 @@ import shutil
 import sys
 import tempfile
 import weakref
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
-import numpy as np
-
 from downslope.errors import InputError
 from downslope.tables.delimited import Delimited
 from downslope.tables.encoder import Encoder
+from downslope.tables.joining import join_tables
 from downslope.tables.parquet import Parquet
 from downslope.tables.part import Part, Request
 from downslope.tables.samples import sample_table
 from downslope.tables.schema import match_names
-from downslope.tables.table import Key, Table, join_tables
+from downslope.tables.table import Key, Table
 from downslope.tables.text import is_gzip
 from downslope.tables.words import listing, quote
 from downslope.tables.workbook import Workbook
@@ -139,26 +139,22 @@ class TableFiles:
 
     def read(self) -> Table:
         """All the rows in memory."""
-        chunks: list[Table] = []
-        cells = compacted = 0
-        for chunk in self.chunks():
-            chunks.append(chunk)
-            cells += chunk.rows * chunk.width
-            while cells > _EXACT_CELLS and compacted < len(chunks):
-                self._compact(chunks[compacted])
-                compacted += 1
-        starts = np.cumsum([0] + [chunk.rows for chunk in chunks]).tolist()
-        files = {
-            at: each.source for at, each in zip(starts, chunks, strict=False) if not each.first_row
-        }
-        table = replace(join_tables(chunks), files=files, source=self.source, notes=self.notes)
-        if len(self._parts) > 1:
-            table.notes.insert(0, f"Read {len(self._parts):,} files as one table.")
-        return table
+        table = join_tables(self._compacted(self.chunks()))
+        several = [f"Read {len(self._parts):,} files as one table."] * (len(self._parts) > 1)
+        return replace(table, source=self.source, notes=several + self.notes)
 
-    def _compact(self, chunk: Table) -> None:
-        exact = self._targets or [chunk.width - 1]
-        chunk.columns = [c if at in exact else c.compact() for at, c in enumerate(chunk.columns)]
+    def _compacted(self, chunks: Iterator[Table]) -> Iterator[Table]:
+        """The chunks as they are if they make a small table, else with features in float32."""
+        waiting: deque[Table] = deque()
+        cells = 0
+        for chunk in chunks:
+            waiting.append(chunk)
+            cells += chunk.rows * chunk.width
+            while waiting and cells > _EXACT_CELLS:
+                exact, chunk = self._targets or [chunk.width - 1], waiting.popleft()
+                columns = [c if at in exact else c.compact() for at, c in enumerate(chunk.columns)]
+                yield replace(chunk, columns=columns)
+        yield from waiting
 
 
 def find_files(source: str) -> list[Path]:

@@ -25,7 +25,7 @@ _DIGITS = {
 _TWO_WAY = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 _UNIT = re.compile(r"\d ?((?:[^\W\d_]|°)[\w/°]{0,9})$")
 _LOOKALIKES = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{RIGHT SINGLE QUOTATION MARK}", "--'")
-_TRUTH = {"true": 1.0, "false": 0.0}
+TRUTH = {"true": 1.0, "false": 0.0}
 
 
 def parse_number(text: str, mark: str = ".") -> float:
@@ -50,7 +50,7 @@ def _readings(text: str) -> dict[str, float]:
     text = unicodedata.normalize("NFKC", tidy(text)).translate(_LOOKALIKES)
     found = _DRESSED.fullmatch(text)
     if not found:
-        return dict.fromkeys(".,", _TRUTH[text.lower()]) if text.lower() in _TRUTH else {}
+        return dict.fromkeys(".,", TRUTH[text.lower()]) if text.lower() in TRUTH else {}
     negative = found["open"] or "-" in found.group("sign", "inner_sign", "last_sign")
     readings = {}
     for mark, pattern in _DIGITS.items():

@@ -66,8 +66,9 @@ class Part(ABC):
         positions = every if self.width == like.width else np.delete(every, like.targets)
         return positions if len(positions) == self.width else np.full(self.width, -1)
 
-    def choose_columns(self, layout: Layout, empty: Sequence[bool], rows: int) -> list[int]:
+    def choose_columns(self, layout: Layout, columns: Sequence[Column]) -> list[int]:
         """Set the header and width, leaving out empty columns that have no name."""
+        empty = [not column.filled().any() for column in columns]
         if layout.header is not None:
             kept = [at for at, name in enumerate(layout.header) if name.strip() or not empty[at]]
             self.header = unique_names([layout.header[at] for at in kept])
@@ -76,7 +77,9 @@ class Part(ABC):
             while width > 1 and empty[width - 1]:
                 width -= 1
             if like is not None:
-                fitting = [like.width - len(like.targets), like.width][:: 1 if rows > 1 else -1]
+                fitting = [like.width - len(like.targets), like.width][
+                    :: 1 if len(columns[0]) > 1 else -1
+                ]
                 width = next((each for each in fitting if width <= each <= layout.width), width)
             kept = list(range(width))
         self.width = len(kept)

@@ -1,18 +1,20 @@
 """Large CSV files and Parquet through DuckDB, a batch at a time, as Arrow buffers.
 
-Columns are `c0`, `c1` and so on in every query, so no user's name reaches SQL.
+Queries refer to columns by position, so no user's name reaches SQL.
 """
 
 import glob
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from downslope.tables.column import Column
+from downslope.tables.text import TextFile, is_gzip
 
 _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
@@ -20,7 +22,9 @@ _SETTINGS: dict[str, Any] = {
     "enable_external_file_cache": False,
     "python_enable_replacements": False,
     "temp_directory": "",
+    "threads": min(4, os.cpu_count() or 1),  # each holds buffers, and more gain little
 }
+_BUFFER = 2**21
 _USUAL_GAPS = "'NA', '?', 'null', 'NULL', 'N/A', '-'"
 
 
@@ -36,6 +40,7 @@ def connect() -> Iterator[Any]:
     try:
         with duckdb.connect(config=_SETTINGS) as database:
             database.execute("SET enable_progress_bar = false")
+            database.execute("PRAGMA disable_optimizer")  # on a wide table it outlasts the scan
             yield database
     except (duckdb.Error, RuntimeError, UnicodeError) as error:
         if "interrupt" in str(error)[:80].lower():
@@ -52,26 +57,49 @@ def path_literal(path: Path) -> str:
     return literal(glob.escape(os.fsencode(path.absolute()).decode()))
 
 
-def number_sql(column: str, mark: str) -> list[str]:
-    """The plain numbers of a text column, and beside them whatever else it holds."""
-    text = column if mark == "." else f"replace(replace({column}, '.', '#'), ',', '.')"
-    number = f"TRY_CAST({text} AS DOUBLE)"
-    return [
-        number,
-        f"CASE WHEN {number} IS NULL AND {column} NOT IN ({_USUAL_GAPS}) THEN {column} END",
+def scan_csv(
+    file: TextFile, skip: int, width: int, marks: dict[int, str]
+) -> Iterator[list[Column]]:
+    """Batches of a file's rows. Columns that have a decimal mark give numbers where they can."""
+    names = [f"c{at}" for at in range(width)]
+    options = {
+        "auto_detect": "false",
+        "header": "false",
+        "hive_partitioning": "false",
+        "columns": "{" + ", ".join(f"{name}: 'VARCHAR'" for name in names) + "}",
+        "compression": "'gzip'" if is_gzip(file.path) else "'none'",
+        "delim": literal(file.separator),
+        "quote": literal('"'),
+        "escape": literal('"'),
+        "skip": skip,
+        "buffer_size": _BUFFER,
+        "max_line_size": _BUFFER // 2,
+    }
+    rows = f"read_csv({path_literal(file.path)}, {', '.join(f'{k} = {v}' for k, v in options.items())})"
+    filled = f"CASE WHEN trim(c0) <> '' THEN true ELSE trim(concat({', '.join(names)})) <> '' END"
+    numbers = [f"{_number_sql(names[at], mark)} AS n{at}" for at, mark in marks.items()]
+    selected = [
+        [f"n{at}", f"CASE WHEN n{at} IS NULL AND {name} NOT IN ({_USUAL_GAPS}) THEN {name} END"]
+        if at in marks
+        else [name]
+        for at, name in enumerate(names)
     ]
+    return scan(selected, f"(SELECT {', '.join(names + numbers)} FROM {rows} WHERE {filled})")
+
+
+def _number_sql(column: str, mark: str) -> str:
+    # Where the mark is a comma, a point groups thousands; such a cell is left as text.
+    text = column if mark == "." else f"replace(replace({column}, '.', '#'), ',', '.')"
+    return f"TRY_CAST({text} AS DOUBLE)"
 
 
 def scan(selected: Sequence[Sequence[str]], source: str) -> Iterator[list[Column]]:
-    """Batches of columns, each made of one or two SQL expressions: its numbers, its text, or both."""
+    """Batches of columns, each from one or two SQL expressions: its numbers, its text, or both."""
     import nanoarrow
 
-    expressions = ", ".join(
-        f"{each} AS e{i}_{j}" for i, sql in enumerate(selected) for j, each in enumerate(sql)
-    )
+    expressions = ", ".join(f"{sql} AS e{at}" for at, sql in enumerate(chain(*selected)))
     with connect() as database:
-        stream = nanoarrow.c_array_stream(database.sql(f"SELECT {expressions} FROM {source}"))
-        for batch in stream:
+        for batch in nanoarrow.c_array_stream(database.sql(f"SELECT {expressions} FROM {source}")):
             arrays = iter(batch.children)
             yield [_column([next(arrays) for _ in sql]) for sql in selected]
 

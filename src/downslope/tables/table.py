@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from downslope.errors import InputError, unknown
-from downslope.tables.column import Column, Rows, join_columns
+from downslope.tables.column import Column, Rows
 from downslope.tables.dates import two_way_dates
 from downslope.tables.meaning import Meaning, decide
 from downslope.tables.words import fold_name, quote
@@ -38,7 +38,7 @@ class Table:
     leave_unscaled: bool = False
     mark: str = "."  # the decimal mark of a column that proves none
     first_row: int = 0  # of a chunk, in the whole
-    lines: np.ndarray | None = None  # each row's line in the file
+    lines: np.ndarray | None = None  # each row's line in the file, or 0 if it is not known
     files: dict[int, str] = field(default_factory=dict)  # by the row at which each starts
 
     def __repr__(self) -> str:
@@ -138,7 +138,7 @@ class Table:
         """Where a row or cell is, for a message. Rows count from 1, below the header."""
         start = max((start for start in self.files if start <= row), default=0)
         place = f"row {self.first_row + row - start + 1}"
-        if self.lines is not None:
+        if self.lines is not None and self.lines[row]:
             place += f" (line {self.lines[row]})"
         elif self.source == Table.source:
             place += f" (index {row})"
@@ -154,19 +154,6 @@ class Table:
             matrix=None if self.matrix is None else self.matrix[rows],
             lines=None if self.lines is None else self.lines[rows],
         )
-
-
-def join_tables(chunks: Sequence[Table]) -> Table:
-    """One table of the chunks' rows. It empties them as it goes, to hold no column twice."""
-    if len(chunks) == 1:
-        return chunks[0]
-    lines = [chunk.lines for chunk in chunks if chunk.lines is not None]
-    waiting = [list(chunk.columns) for chunk in chunks]
-    for chunk in chunks:
-        chunk.columns = ()
-    columns = [join_columns([each.pop() for each in waiting]) for _ in range(len(waiting[0]))]
-    every_line = np.concatenate(lines) if len(lines) == len(chunks) else None
-    return replace(chunks[0], columns=columns[::-1], lines=every_line)
 
 
 def position_names(width: int) -> list[str]:

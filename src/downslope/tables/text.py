@@ -3,24 +3,21 @@
 import csv
 import gzip
 import io
-import re
 import zlib
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
-from math import isnan
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
 from downslope.errors import InputError
-from downslope.tables.layout import HEAD_ROWS, Row
-from downslope.tables.limits import MAX_CELL
-from downslope.tables.numerals import parse_number
+from downslope.tables.layout import HEAD_ROWS, Row, is_blank
+from downslope.tables.separator import DECLARATION, find_separator, split_rows
+from downslope.tables.words import listing, quote
 
-SPACES = " "  # any run of spaces and tabs
-_NO_SEPARATOR = "\x1f"
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+_BLOCK = 2**20
+_END = "\x03"  # a line put after the last, which only an unclosed quote can swallow
 
 
 def is_gzip(path: Path) -> bool:
@@ -28,103 +25,121 @@ def is_gzip(path: Path) -> bool:
         return file.read(2) == b"\x1f\x8b"
 
 
-@contextmanager
-def open_bytes(path: Path, source: str) -> Iterator[Any]:
-    """The file, unpacked. A fault met while it is open becomes a message."""
-    try:
-        with gzip.open(path) if is_gzip(path) else path.open("rb") as file:
-            yield file
-    except (OSError, EOFError, zlib.error, csv.Error) as error:
-        raise InputError(
-            f"Cannot read {source}: {error}. Check the file, or save it again."
-        ) from None
-    except UnicodeError:
-        raise InputError(f"{source} mixes text encodings. Save it as UTF-8.") from None
+class TextFile:
+    """A text file, perhaps gzipped, with the `encoding` and `separator` that its start shows."""
 
+    def __init__(self, path: Path, source: str) -> None:
+        self.path, self.source = path, source
+        self.encoding = self._find_encoding(blocks=1)
+        with self._open_text(self.encoding, errors="replace") as text:
+            lines = list(islice(text, HEAD_ROWS))
+        if sum(map("".join(lines[:20]).count, "\1\2\3\4\5\6\7")) > 2:
+            raise self._not_a_table()
+        self.separator = find_separator(lines[: max(20, 10**5 // len("".join(lines[-1:]) or " "))])
 
-def find_encoding(path: Path, source: str, blocks: int | None = None) -> str:
-    """The encoding of the first block of the file that is not plain ASCII."""
-    with open_bytes(path, source) as file:
-        pieces = islice(iter(lambda: file.read(2**20), b""), blocks)
-        sample = next((piece for piece in pieces if not piece.isascii() or b"\0" in piece), b"")
-        sample += b"" if b"\0" in sample or not sample else file.readline(2**20)  # whole characters
-    if not sample:
+    @contextmanager
+    def _open_bytes(self) -> Iterator[Any]:
+        """The file, unpacked. A fault met while it is open becomes a message."""
+        try:
+            with gzip.open(self.path) if is_gzip(self.path) else self.path.open("rb") as file:
+                yield file
+        except (OSError, EOFError, zlib.error, csv.Error) as error:
+            raise InputError(f"Cannot read {self.source} ({error}). Save it again.") from None
+        except UnicodeError:
+            raise InputError(f"{self.source} mixes text encodings. Save it as UTF-8.") from None
+
+    @contextmanager
+    def _open_text(self, encoding: str, errors: str = "strict") -> Iterator[IO[str]]:
+        codec = "utf-8-sig" if encoding == "utf_8" else encoding
+        with self._open_bytes() as file, io.TextIOWrapper(file, codec, errors) as text:
+            yield text
+
+    def _find_encoding(self, blocks: int | None = None) -> str:
+        """The encoding of the first block, in whole lines, that is not plain ASCII."""
+        with self._open_bytes() as file:
+            for block in islice(iter(lambda: file.read(_BLOCK), b""), blocks):
+                sample = block if b"\0" in block else block + file.readline(_BLOCK)
+                if not sample.isascii() or b"\0" in sample[:2]:
+                    return self._encoding_of(sample)
         return "utf_8"
-    from charset_normalizer import from_bytes
 
-    match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0).best()
-    if match is None:
-        raise InputError(f"{source} is not a table. Give a CSV, Parquet or Excel file.")
-    return match.encoding
+    def _encoding_of(self, sample: bytes) -> str:
+        from charset_normalizer import from_bytes
 
+        match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0).best()
+        if match is None:
+            raise self._not_a_table()
+        return match.encoding
 
-@contextmanager
-def open_text(path: Path, source: str, encoding: str, errors: str = "strict") -> Iterator[IO[str]]:
-    codec = "utf-8-sig" if encoding == "utf_8" else encoding
-    with open_bytes(path, source) as file, io.TextIOWrapper(file, codec, errors) as text:
-        yield text
+    def _not_a_table(self) -> InputError:
+        return InputError(
+            f"{self.source} is not a table, or is in an encoding that is not known. Give a CSV "
+            "file saved as UTF-8, or a Parquet or Excel file."
+        )
 
+    def head(self) -> tuple[list[Row], list[int]]:
+        """The first rows, and how many lines come before each and after the last."""
+        with self._open_text(self.encoding, errors="replace") as text:
+            reader = split_rows(text, self.separator)
+            rows, lines = [], [0]
+            for row in islice(reader, HEAD_ROWS):
+                rows.append(
+                    row if rows or not DECLARATION.fullmatch(self.separator.join(row)) else []
+                )
+                lines.append(reader.line_num)
+        return rows, lines
 
-def split_rows(lines: Iterable[str], separator: str) -> Any:
-    """A `csv.reader` over the lines."""
-    csv.field_size_limit(max(MAX_CELL, csv.field_size_limit()))
-    if separator == SPACES:
-        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    def rows(
+        self, skip: int, width: int, needed: int, notes: list[str]
+    ) -> Iterator[tuple[int, Row]]:
+        """Each row after `skip` lines that is not empty, with its line, filled out to `width` cells.
 
+        One with fewer than `needed` is noted. In a table of one column, an empty line is a gap.
+        """
+        short, empty = [], []
+        for line, row in self._records(skip, width):
+            if is_blank(row):
+                empty += [(line, [""])] * (width == 1)
+                if row != [""] or width > 1:
+                    continue
+                row = empty.pop()[1]
+            if empty:
+                yield from empty
+                empty = []
+            if len(row) != width:
+                if not is_blank(row[width:]):
+                    raise self.too_many_cells(f"line {line}")
+                short += [line] * (1 < len(row) < needed)
+                row = row[:width] + [""] * (width - len(row))
+            yield line, row
+        if short:
+            notes.append(
+                f"Lines with too few cells were filled out with gaps: {listing(map(str, short))}."
+            )
 
-def find_separator(lines: list[str]) -> str:
-    """The separator that splits the most lines into the same number of cells.
+    def _records(self, skip: int, width: int) -> Iterator[tuple[int, Row]]:
+        with self._open_text(self._find_encoding()) as text:
+            reader = split_rows(chain(islice(text, skip, None), [_END]), self.separator)
+            done = 0
+            for row in reader:
+                if reader.line_num > done + 1:
+                    self._check_quotes(row, skip + done + 1, width)
+                if row != [_END]:
+                    yield skip + done + 1, row
+                done = reader.line_num
 
-    A tie goes against the comma, which may be a decimal mark. (The sniffers of DuckDB and of the
-    `csv` module take `1,5;2,5` for three columns.)
+    def _check_quotes(self, row: Row, line: int, width: int) -> None:
+        """Refuse a cell of several lines that is really other rows, swallowed by a stray quote."""
+        inner = max(row, key=len).split("\n")[1:-1]
+        are_rows = all(each.count(self.separator) == width - 1 > 0 for each in inner)
+        if row[-1].rstrip().endswith(_END) or (len(inner) > 1 and are_rows):
+            raise InputError(
+                f'In {self.source}, line {line} opens a quote (") that takes in the lines after '
+                "it. Close the quote, or remove it."
+            )
 
-    >>> find_separator(["1,5;2,5", "3,5;4,5"])
-    ';'
-    """
-    if declared := re.fullmatch(r'"?sep=(.)"?\W*', lines[0], re.IGNORECASE) if lines else None:
-        return declared[1]
-    lines = (
-        [line for line in lines if line.strip()][
-            : max(10, min(HEAD_ROWS, 10**5 // len(lines[-1] or "-")))
-        ]
-        if lines
-        else []
-    )
-    present = [each for each in "\t;|, " if any(each in line for line in lines)]
-    splits = {each: list(split_rows(lines, each)) for each in present}
-    shapes = {each: _usual_shape(rows) for each, rows in splits.items()}
-    if SPACES in shapes and not _is_spaced(splits[SPACES], shapes):
-        del shapes[SPACES]
-    best = max(shapes, key=lambda each: (shapes[each][0], each == SPACES), default=",")
-    if best == "," and _is_one_column(lines):
-        return _NO_SEPARATOR
-    return best if best in shapes and shapes[best][0] > 0.3 else ","
-
-
-def _usual_shape(rows: list[Row]) -> tuple[float, int]:
-    """The share of rows that have the commonest width above 1, and that width."""
-    widths = Counter(len(row) for row in rows if len(row) > 1)
-    width, count = max(widths.items(), key=lambda item: item[1], default=(1, 0))
-    return count / max(1, len(rows)), width
-
-
-def _is_spaced(rows: list[Row], shapes: dict[str, tuple[float, int]]) -> bool:
-    """Whether spaces part the columns, rather than the words inside a cell."""
-    share, width = shapes[SPACES]
-    usual = [row for row in rows if len(row) == width]
-    if not usual or any(cell.endswith((",", ";", "|")) for cell in usual[-1]):
-        return False
-    has_numbers = any(not isnan(parse_number(cell)) for row in usual[-3:] for cell in row)
-    rivals = [each for each, (other, _) in shapes.items() if each != SPACES and other >= share]
-    beats_tabs = rivals == ["\t"] and width >= shapes["\t"][1] + 3 and share == 1 and len(rows) > 5
-    return (
-        has_numbers and (share == 1 or width > 2 or len(rows[0]) > 1) and (not rivals or beats_tabs)
-    )
-
-
-def _is_one_column(lines: list[str]) -> bool:
-    """Whether this is one name above numbers with decimal commas, some perhaps whole or absent."""
-    cells = [line.strip() for line in lines]
-    is_name = len(cells) > 1 and "," not in cells[0]
-    return is_name and all(re.fullmatch(r"-?[\d.]+,\d+|[^,]*", cell) for cell in cells[1:])
+    def too_many_cells(self, place: str) -> InputError:
+        return InputError(
+            f"In {self.source}, {place} has more cells than the table has columns. Put quotes "
+            f"round any cell that contains the separator {quote(self.separator)}."
+        )

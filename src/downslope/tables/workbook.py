@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from downslope.errors import InputError, unknown
-from downslope.tables.footer import without_footer
+from downslope.tables.footer import only_data
 from downslope.tables.frames import object_column
 from downslope.tables.layout import HEAD_ROWS, find_layout
 from downslope.tables.numerals import number_text
@@ -26,7 +26,7 @@ class Workbook(Part):
         columns = [
             object_column([_as_cell(rows[at][c]) for at in filled]) for c in range(layout.width)
         ]
-        kept = self.choose_columns(layout, [not c.filled().any() for c in columns], len(filled))
+        kept = self.choose_columns(layout, columns)
         self._table = Table(
             [columns[at] for at in kept],
             header=self.header,
@@ -66,7 +66,7 @@ class Workbook(Part):
 
     def chunks(self, notes: list[str]) -> Iterator[Table]:
         notes += self._notes
-        return without_footer([self._table] if self._table.rows else [], notes)
+        return only_data([self._table] if self._table.rows else [], notes)
 
 
 def _load(book: Any, name: str) -> Any:
