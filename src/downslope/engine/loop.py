@@ -4,8 +4,8 @@ import math
 
 from downslope.engine.batches import Order, begin_epoch, draw_until, mix
 from downslope.engine.native.memory import Struct
-from downslope.engine.native.words import Doubles, Reals, call, compiled, load, total, width, zeros
-from downslope.engine.step import Step, update
+from downslope.engine.native.words import Doubles, Reals, call, compiled
+from downslope.engine.step import Step, sum_of_squares, update
 
 RAN, BLEW_UP, SETTLED = 0.0, 1.0, 2.0
 
@@ -65,6 +65,7 @@ def take_steps(loop: Loop, count: int) -> float:
             sums, in_bin = sums + 3, 0
         if batch == loop.steps_per_epoch:
             batch = 0
+        if step.shrunk and (batch == 0 or step.shrink < 1e-6):
             _apply_shrink(step)
         if norm <= loop.tolerance:
             outcome = SETTLED
@@ -78,11 +79,7 @@ def _clip_and_update(step: Step, clip: float) -> float:
     gradient, size = step.gradient, step.size
     if clip == math.inf:
         return _length(gradient, size, update(step, gradient, 0, size))
-    squares = zeros(gradient)
-    for i in range(0, size, width(squares)):
-        lanes = load(squares, gradient + i, size - i)
-        squares += lanes * lanes
-    norm = _length(gradient, size, total(squares))
+    norm = _length(gradient, size, sum_of_squares(gradient, size))
     if norm > clip:
         for i in range(size):
             gradient[i] *= clip / norm

@@ -41,7 +41,6 @@ class Step(Struct):
     update_kernel: int
     settings: Doubles  # the optimiser's
     memories: Reals
-    is_plain: int  # the rule is plain descent, which leaves a weight with no gradient alone
     may_update: int
     updated: int
     squares: float  # the gradient's squared length, from a kernel that has updated
@@ -53,6 +52,15 @@ class Step(Struct):
 def update(step: Step, gradient: Reals, start: int, count: int) -> float:
     """Update `count` parameters from `start` on. Gives the sum of their squared gradients."""
     return call(step.update_kernel, step, gradient, start, count)
+
+
+@compiled
+def sum_of_squares(values: Reals, count: int) -> float:
+    squares = zeros(values)
+    for i in range(0, count, width(squares)):
+        lanes = load(squares, values + i, count - i)
+        squares += lanes * lanes
+    return total(squares)
 
 
 @cache

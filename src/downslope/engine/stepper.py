@@ -10,7 +10,6 @@ from downslope.engine.batches import Order
 from downslope.engine.native.kernels import Callback, kernel
 from downslope.engine.native.memory import Array, aligned, view
 from downslope.engine.objective import Batch, Objective
-from downslope.engine.optimizers import SGD
 from downslope.engine.record import State, Stop, Trace
 from downslope.engine.schedules import Constant
 from downslope.engine.settings import Settings
@@ -61,8 +60,7 @@ class CompiledStepper:
             update_kernel=kernel(update_kernel(type(optimizer)), params.dtype),
             settings=optimizer.packed(),
             memories=state.memories,
-            is_plain=type(optimizer) is SGD,
-            may_update=settings.clip is None and settings.ceiling is None,
+            may_update=settings.clip is None,
         )
         order = np.zeros(rows + LOOK_AHEAD, _INT32)
         self.loop = loop.Loop(

@@ -1,0 +1,56 @@
+"""Kernels that stand in for a network's first layer, where its input is not a dense table."""
+
+from downslope.engine.native.words import Reals, compiled, load, store, width, zeros
+from downslope.objectives.kernels.job import row_at
+from downslope.objectives.kernels.layers import ROWS, Net
+
+
+def sparse_layer(net: Net, phase: int, first: int, count: int) -> float:
+    """For CSR rows: their sums, in the phase ROWS; otherwise the whole layer's gradient."""
+    job, step, layer = net.job, net.step, net.layers
+    units, forward = layer.outputs, phase == ROWS
+    if not forward and net.place == 0:
+        _clear(step.gradient, (layer.inputs + job.intercept) * units)
+    for i in range(first, first + count):
+        row = row_at(job, step, net.place + i)
+        sums, slopes = (
+            layer.result + i * layer.result_down,
+            layer.result_slopes + i * layer.result_down,
+        )
+        if forward:
+            _clear(sums, units)
+        end = job.starts[row + 1]
+        for k in range(job.starts[row], end + job.intercept):
+            at = (job.indices[k] if k < end else layer.inputs) * units
+            source, target = (step.params + at, sums) if forward else (slopes, step.gradient + at)
+            _add(target, job.values[k] if k < end else 1.0, source, target, units)
+    return 0.0
+
+
+def blended_layer(net: Net, _: int, first: int, count: int) -> float:
+    """For a landscape: a row of the table holds two sets of sums, to be blended by `params[0]`."""
+    job, step, layer = net.job, net.step, net.layers
+    for i in range(first, first + count):
+        sums = job.values + row_at(job, step, net.place + i) * 2 * layer.outputs
+        _add(
+            sums,
+            step.params[0],
+            sums + layer.outputs,
+            layer.result + i * layer.result_down,
+            layer.outputs,
+        )  # type: ignore[arg-type]
+    return 0.0
+
+
+@compiled
+def _add(base: Reals, factor: float, more: Reals, target: Reals, count: int) -> None:
+    zero = zeros(target)
+    for j in range(0, count, width(zero)):
+        left = count - j
+        store(target + j, load(zero, base + j, left) + factor * load(zero, more + j, left), left)
+
+
+@compiled
+def _clear(target: Reals, count: int) -> None:
+    for j in range(count):
+        target[j] = 0

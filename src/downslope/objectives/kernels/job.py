@@ -1,0 +1,117 @@
+"""What every pass over a table's rows needs, whichever model makes it."""
+
+from downslope.engine.native.memory import Struct
+from downslope.engine.native.words import (
+    Data,
+    Ints,
+    Longs,
+    Reals,
+    compiled,
+    load,
+    prefetch,
+    store,
+    total,
+    width,
+    zeros,
+)
+from downslope.engine.scoring import Scorer
+from downslope.engine.step import Step
+
+SCORES, LOSS, GRADIENT = 0, 1, 2  # how far a pass goes
+AHEAD = 12  # shuffled rows miss the cache, so each is asked for this many rows early
+
+
+class Job(Struct):
+    values: Data  # the table, row by row; or the values of a CSR matrix ...
+    indices: Ints  # ... with their columns ...
+    starts: Longs  # ... and where each row begins
+    n_rows: int
+    columns: int
+    per_line: int  # values in a cache line
+    targets: Reals
+    weights: Reals
+    has_weights: int
+    target_width: int
+    intercept: int
+    l2: float
+    scorer: Scorer
+    share: float  # of one loss in its row's mean
+    goal: int
+    is_training: int
+    first_row: int  # added to each of the step's row numbers
+    first_place: int  # when a batch comes in parts: rows before this part ...
+    batch_size: int  # ... and rows in all; otherwise 0
+    scores: Reals  # these four hold one block of rows
+    slopes: Reals
+    block_targets: Reals
+    block_weights: Reals
+    out: Reals  # for the goal SCORES
+    is_lazy: int  # a sparse step may leave untouched weights alone ...
+    weight_squares: float  # ... and keeps track of their sum of squares
+
+
+@compiled
+def row_at(job: Job, step: Step, place: int) -> int:
+    """The table row at a place in the batch, or a little past its end."""
+    return min(job.first_row + step.rows[place], job.n_rows - 1)
+
+
+@compiled
+def loss_scale(job: Job, step: Step) -> float:
+    """What turns a batch's sum into its mean.
+
+    Weights have a mean of 1 over the table, not over the batch: one heavy row alone must still
+    take a longer step than one light row alone.
+    """
+    return job.share / (job.batch_size if job.batch_size else step.count)
+
+
+@compiled
+def prefetch_row(job: Job, row: int) -> None:
+    start, count = job.values + row * job.columns, min(job.columns, 64 * job.per_line)
+    done = 0
+    while done < count:
+        prefetch(start + done)
+        done += job.per_line
+    prefetch(start + (count - 1))
+
+
+@compiled
+def gather_targets(job: Job, step: Step, place: int, count: int, slot: int) -> None:
+    """Copy the targets and weights of `count` rows of the batch into the block."""
+    size, targets, weights = job.target_width, job.targets, job.weights
+    block_targets, block_weights = job.block_targets + slot * size, job.block_weights + slot * size
+    rows, first_row = step.rows + place, job.first_row
+    for i in range(count):
+        prefetch(targets + (first_row + rows[i + AHEAD]) * size)
+        block_targets[i * size] = targets[(first_row + rows[i]) * size]
+    if size > 1:
+        for i in range(count):
+            copy(targets + (first_row + rows[i]) * size, block_targets + i * size, size)
+    if job.has_weights:
+        for i in range(count):
+            prefetch(weights + (first_row + rows[i + AHEAD]))
+            weight, zero = weights[first_row + rows[i]], zeros(weights)
+            for j in range(0, size, width(zero)):
+                store(block_weights + i * size + j, zero + weight, size - j)
+
+
+@compiled
+def copy(source: Data | Reals, target: Reals, count: int) -> None:
+    zero = zeros(target)
+    for i in range(0, count, width(zero)):
+        store(target + i, load(zero, source + i, count - i), count - i)
+
+
+@compiled
+def penalise(job: Job, weights: Reals, gradient: Reals, count: int) -> float:
+    """The L2 penalty of some weights. If a gradient is wanted, theirs gains the penalty's."""
+    l2, squares = job.l2, zeros(weights)
+    if l2 == 0:
+        return 0.0
+    for i in range(0, count, width(squares)):
+        weight = load(squares, weights + i, count - i)
+        squares += weight * weight
+        if job.goal == GRADIENT:
+            store(gradient + i, load(squares, gradient + i, count - i) + l2 * weight, count - i)
+    return l2 / 2 * total(squares)

@@ -1,0 +1,78 @@
+"""Training a `Supervised` model without leaving compiled code."""
+
+from typing import TYPE_CHECKING
+
+from downslope.engine import cores
+from downslope.engine.driver import STINT_SECONDS
+from downslope.engine.optimizers import SGD
+from downslope.engine.record import State, Stop, Trace
+from downslope.engine.settings import Settings
+from downslope.engine.stepper import CompiledStepper, Stepper, python_stepper
+from downslope.objectives.kernels.crew import assembled
+from downslope.objectives.kernels.job import GRADIENT
+from downslope.objectives.kernels.layers import BLOCK
+from downslope.objectives.matrices import is_sparse
+
+if TYPE_CHECKING:
+    from downslope.objectives.supervised import Supervised
+
+_WORTH_SHARING = 12e-6  # seconds of a block's work that each core must get, to repay the meetings
+_WORTH_THREADS = 2e-3  # seconds of work that repay starting threads
+_UPDATE_SECONDS = 2e-10  # for each parameter
+
+
+def stepper(objective: "Supervised", settings: Settings, state: State, trace: Trace) -> Stepper:
+    rows = min(settings.batch_size or objective.n_rows, objective.n_rows)
+    if rows > 4 * BLOCK and rows * objective.row_seconds > _WORTH_THREADS:
+        return python_stepper(objective, settings, state, trace)  # it goes in parts: see `passes`
+    return _Stepper(objective, settings, state, trace, rows)
+
+
+class _Stepper(CompiledStepper):
+    def __init__(
+        self, objective: "Supervised", settings: Settings, state: State, trace: Trace, rows: int
+    ) -> None:
+        self.idle, self.space = objective.passes.idle, objective.passes.borrow()
+        space, is_lazy = self.space, _is_lazy(objective, settings, rows)
+        space.job.set(
+            goal=GRADIENT,
+            is_training=True,
+            is_lazy=is_lazy,
+            l2=objective.l2,
+            first_row=0,
+            first_place=0,
+            batch_size=0,
+        )
+        updating = 0 if is_lazy else objective.network.size * _UPDATE_SECONDS
+        self.seconds = rows * objective.row_seconds + updating
+        is_compiled = objective.loss.is_built_in()
+        stint = max(int(STINT_SECONDS / self.seconds), 1) if is_compiled else None
+        super().__init__(
+            objective, settings, state, trace, space.kernel, space.model, objective.ids, stint
+        )
+        self.workers = 1
+        if is_compiled and space.model is not space.job:
+            block = min(rows, BLOCK) * objective.row_seconds + updating
+            self.workers = min(space.workers, cores.available(), int(block / _WORTH_SHARING))
+
+    def advance(self, count: int) -> Stop | None:
+        if self.workers < 2 or count * self.seconds < _WORTH_THREADS:
+            return super().advance(count)
+        with assembled(self.space.model.held["crew"], self.workers):
+            return super().advance(count)
+
+    def __del__(self) -> None:
+        self.idle.append(self.space)
+
+
+def _is_lazy(objective: "Supervised", settings: Settings, rows: int) -> bool:
+    """Whether a step is best applied to just the weights that its sparse rows touch."""
+    X = objective.X
+    return (
+        is_sparse(X)
+        and type(settings.optimizer) is SGD
+        and settings.clip is None
+        and objective.network.sizes[1:] == (1,)
+        and settings.lr * objective.l2 < 0.5
+        and 8 * rows * X.nnz / X.shape[0] < X.shape[1]
+    )
