@@ -14,7 +14,7 @@ from downslope.engine.native.kernels import ENTRY, argument_types, references
 from downslope.engine.native.numba_types import numba_type
 
 # Kernels neither raise nor allocate, so all they may need from outside is the C library.
-_C_LIBRARY = {"memcpy", "memmove", "memset", "pow", "sqrt"}
+_C_LIBRARY = {"memcpy", "memmove", "memset", "pow", "powf", "sqrt", "sqrtf"}
 
 
 def compile_object(function: Callable[..., float], real: np.dtype, data: np.dtype) -> bytes:
