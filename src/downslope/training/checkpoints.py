@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from downslope.engine import driver, progress
+from downslope.engine import driver, interrupts, progress
 from downslope.engine.objective import Objective, digest
 from downslope.engine.record import Record
 from downslope.engine.settings import Settings
@@ -38,15 +38,14 @@ def train(objective: Objective, settings: Settings, **options: Any) -> Record:
 class Journal:
     """The long engine runs of one job, each under a digest of all that decides its course.
 
-    While the journal is `open`, it calls `save` with its entries every few seconds.
+    While it is `open`, it hands itself to `save` every few seconds.
     """
 
-    def __init__(
-        self, entries: Mapping[str, Stored], save: Callable[[dict[str, Stored]], None]
-    ) -> None:
+    def __init__(self, entries: Mapping[str, Stored], save: Callable[["Journal"], None]) -> None:
         self.entries, self._save = dict(entries), save
+        self.latest: Record | None = None  # of the last entry, once this process has made one
         self._due = time.monotonic() + FIRST_SECONDS
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
     @contextmanager
     def open(self) -> Iterator[None]:
@@ -74,18 +73,17 @@ class Journal:
         return record
 
     def _note(self, key: str, record: Record) -> None:
-        """The latest entry stands last. The dict is replaced, as another thread may be saving it."""
-        stored = record.to_stored()
-        with self._lock:
-            self.entries = {k: v for k, v in self.entries.items() if k != key} | {key: stored}
+        with self._lock, interrupts.deferred():
+            self.entries.pop(key, None)
+            self.entries[key], self.latest = record.to_stored(), record
 
     def _save_if_due(self, key: str, snapshot: Callable[[], Record] | None) -> None:
-        began = time.monotonic()
-        if snapshot and began >= self._due:
-            self._due = np.inf  # the other threads need not save as well
-            self._note(key, snapshot())
-            self._save(self.entries)
-            self._due = began + max(EVERY_SECONDS, (time.monotonic() - began) / SAVING_SHARE)
+        with self._lock:
+            began = time.monotonic()
+            if snapshot and began >= self._due:
+                self._note(key, snapshot())
+                self._save(self)
+                self._due = began + max(EVERY_SECONDS, (time.monotonic() - began) / SAVING_SHARE)
 
 
 def _key(

@@ -10,11 +10,12 @@ import json
 import re
 import secrets
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from zipfile import BadZipFile
 
 import numpy as np
@@ -34,7 +35,28 @@ _OUR_MANIFEST = re.compile(rb'"format":\s*"downslope-run"')
 _OUR_REPORT = re.compile(rb'<meta name="generator" content="Downslope')
 
 Facts = dict[str, Any]
-Arrays = dict[str, np.ndarray]
+Arrays = dict[str, Any]
+
+
+@dataclass
+class Contents:
+    """JSON values and arrays. A part has one key in `facts`, and arrays named `key.name`."""
+
+    facts: Facts
+    arrays: Arrays
+
+    def add(self, part: str, facts: Facts, arrays: Arrays) -> None:
+        self.facts[part] = facts
+        self.arrays |= {f"{part}.{name}": array for name, array in arrays.items()}
+
+    def part(self, part: str) -> tuple[Facts, Arrays]:
+        named = ((name.partition("."), array) for name, array in self.arrays.items())
+        return self.facts[part], {name: array for (key, _, name), array in named if key == part}
+
+
+class Written(NamedTuple):
+    folder: Path
+    mark: str | None = None  # tells this run from the next one in the same folder
 
 
 def is_run_folder(folder: str | Path) -> bool:
@@ -70,42 +92,28 @@ def require_room(folder: Path) -> None:
         _refuse_newer(folder, json.loads(manifest.read_bytes()), keep=True)
 
 
-def fresh_folder(parent: Path, stem: str) -> Path:
-    """Create the first of `stem-1`, `stem-2` and so on past those that exist."""
-    with writing(parent):
-        parent.mkdir(parents=True, exist_ok=True)
-        taken = [path.name.removeprefix(f"{stem}-") for path in parent.iterdir()]
-        number = max((int(end) for end in taken if end.isdecimal()), default=0)
-        while True:
-            number += 1
-            with suppress(FileExistsError):  # another process came first
-                (parent / f"{stem}-{number}").mkdir()
-                return parent / f"{stem}-{number}"
-
-
-def write_folder(folder: Path, facts: Facts, arrays: Mapping[str, Any]) -> str:
-    """Put a run in the place of the one that is there. Gives a mark that tells it from others."""
+def write_folder(folder: Path, contents: Contents) -> Written:
+    """Put a run in the place of the one that is there; a diverged one goes beside a sound one."""
     mark = secrets.token_hex(16)
     with writing(folder), _locked(folder):
         require_room(folder)
+        if contents.facts.get("diverged") and _holds_sound_run(folder):
+            return write_folder(folder / DIVERGED, contents)
         try:
-            stored = _write_arrays(folder / f"arrays-{mark}.npz", arrays)
-            head = {"format": FORMAT, "format_version": VERSION, "downslope": __version__}
-            manifest = json.loads(json.dumps(head | {"arrays": stored} | facts, allow_nan=False))
-            text = json.dumps(manifest | {"checksum": _checksum(manifest)}, indent=1)
-            with replacing(folder / MANIFEST, "run") as draft:
-                draft.write_text(text + "\n", encoding="ascii")
+            _commit(folder, mark, contents)
         finally:
-            is_saved = _is_current(folder, mark)  # asked of the disk: Ctrl-C can come at any line
-            _tidy(folder, mark, is_saved)
-    return mark
+            _tidy(folder, mark, _is_current(folder, mark))  # ask the disk: Ctrl-C comes at any line
+        if not contents.facts.get("diverged"):
+            remove_folder(folder / DIVERGED)
+    return Written(folder, mark)
 
 
-def add_report(folder: Path, write: Callable[[Path], Any], mark: str | None) -> Path | None:
-    """Add the report of the run with this mark, unless another run has replaced that one.
+def add_report(written: Written, write: Callable[[Path], Any]) -> Path | None:
+    """Add the report of a run that was written, unless another run has replaced that one.
 
-    With no mark, the report is about something else, and leaves a run's own report alone.
+    With no mark, the report is of a comparison, and leaves a run's own report alone.
     """
+    folder, mark = written
     with writing(folder), _locked(folder):
         if mark and not _is_current(folder, mark):
             return None
@@ -128,7 +136,7 @@ def remove_folder(folder: Path) -> None:
             folder.rmdir()
 
 
-def read_folder(folder: Path) -> tuple[Facts, Arrays]:
+def read_folder(folder: Path) -> Contents:
     """The checked contents of a run folder. It takes no lock, so the folder may be read-only."""
     with reading(folder):
         while True:
@@ -142,7 +150,7 @@ def read_folder(folder: Path) -> tuple[Facts, Arrays]:
         if hashlib.sha256(packed).hexdigest() != facts["arrays"]["sha256"]:
             raise ValueError(f"{facts['arrays']['file']} has changed since it was saved")
         with np.load(io.BytesIO(packed), allow_pickle=False) as arrays:
-            return facts, dict(arrays)
+            return Contents(facts, dict(arrays))
 
 
 def read_manifest(folder: Path) -> Facts:
@@ -198,7 +206,21 @@ def _refuse_newer(folder: Path, facts: Facts, keep: bool = False) -> None:
         )
 
 
-def _write_arrays(path: Path, arrays: Mapping[str, Any]) -> Facts:
+def _holds_sound_run(folder: Path) -> bool:
+    with suppress(InputError):
+        return not read_manifest(folder).get("diverged")
+    return holds_run(folder)  # a damaged one may yet be mended
+
+
+def _commit(folder: Path, mark: str, contents: Contents) -> None:
+    arrays = _write_arrays(folder / f"arrays-{mark}.npz", contents.arrays)
+    head = {"format": FORMAT, "format_version": VERSION, "downslope": __version__, "arrays": arrays}
+    facts = json.loads(json.dumps(head | contents.facts, allow_nan=False))  # as a reader sees them
+    with replacing(folder / MANIFEST, "run") as draft:
+        draft.write_text(json.dumps(facts | {"checksum": _checksum(facts)}, indent=1) + "\n")
+
+
+def _write_arrays(path: Path, arrays: Arrays) -> Facts:
     with replacing(path, "run") as draft, draft.open("xb+") as file:
         np.savez(file, allow_pickle=False, **arrays)
         file.seek(0)

@@ -1,0 +1,52 @@
+"""`downslope compare`."""
+
+from dataclasses import replace
+
+from downslope.cli import settings, syntax
+from downslope.cli.arguments import Compare
+from downslope.cli.ending import end
+from downslope.cli.main import DIVERGED, DONE
+from downslope.cli.recipes import recipe_of, subject
+from downslope.training.compare import compare
+from downslope.training.destination import Destination
+from downslope.training.folder import Written
+from downslope.views.terminal import Terminal
+from downslope.views.terminal_progress import showing_progress
+from downslope.views.terminal_ranking import ranking, show_ranking
+from downslope.views.terminal_results import show_problem
+
+
+def run(arguments: Compare) -> int:
+    terminal, typed = Terminal(), settings.given(arguments)
+    grid = {
+        name: syntax.each(typed[name], read)
+        for name, read in settings.AXES.items()
+        if name in typed
+    }
+    shared = replace(arguments, optimizer=None, schedule=None, batch_size=None, lr=None)
+    recipe = recipe_of(shared, arguments.data)
+    destination = (
+        None
+        if arguments.no_report
+        else Destination(arguments.out, f"compare {subject(arguments.data)}")
+    )
+    with showing_progress(terminal, "Reading"):
+        problem = recipe.prepare()
+    show_problem(terminal, problem)
+    with showing_progress(terminal, "Comparing"):
+        runs = compare(
+            problem.objective,
+            **grid,
+            **settings.descent(shared),
+            validation=problem.held_out,
+            loss_unit=problem.loss_unit,
+        )
+        rows = ranking(runs, problem)
+    if arguments.json:
+        terminal.json({"runs": rows})
+    else:
+        best = {name: rows[0][name] for name in grid}
+        show_ranking(terminal, rows, problem.scaled, syntax.options(best))
+    if destination:
+        end(terminal, arguments, runs, Written(destination.folder))
+    return DIVERGED if rows[0]["verdict"] == "diverged" else DONE

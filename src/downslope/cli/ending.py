@@ -1,0 +1,33 @@
+"""How `fit`, `compare` and `minimize` end: the result is out, and the report comes last."""
+
+from typing import Any
+
+from downslope.cli.arguments import Output
+from downslope.errors import InputError
+from downslope.instruments.diagnosis import Diagnosis
+from downslope.training.folder import Written, add_report
+from downslope.views.terminal import Terminal
+from downslope.views.terminal_progress import showing_progress
+
+
+def summary(facts: dict[str, Any], diagnosis: Diagnosis, written: Written) -> dict[str, Any]:
+    """What `--json` prints of one run."""
+    stored = diagnosis.to_json()
+    told = {name: stored[name] for name in ("explanation", "fix", "advice", "findings")}
+    return facts | told | {"folder": str(written.folder)}
+
+
+def end(terminal: Terminal, arguments: Output, thing: Any, written: Written) -> None:
+    """Say where the result is, and add its report. If that fails, the result still stands."""
+    terminal.note("Saved", [str(written.folder)] if written.mark else [], gap=False)
+    if arguments.no_report:
+        return
+    try:
+        with showing_progress(terminal, "Writing the report"):
+            from downslope.views.report import write_report
+
+            path = add_report(written, lambda draft: write_report(thing, draft))
+        news = str(path) if path else "Not written: another run has taken this one's place."
+    except InputError as error:
+        news = f"Not written. {error}"
+    terminal.note("Report", [news], gap=False)

@@ -1,0 +1,76 @@
+"""`downslope fit`."""
+
+import shlex
+from dataclasses import replace
+from pathlib import Path
+
+from downslope.cli import settings, syntax
+from downslope.cli.arguments import Fit
+from downslope.cli.ending import end, summary
+from downslope.cli.main import DIVERGED, DONE, INTERRUPTED
+from downslope.cli.recipes import recipe_of, subject
+from downslope.errors import InputError
+from downslope.training.destination import Destination
+from downslope.training.job import Job
+from downslope.training.recipe import STANDARD_INPUT
+from downslope.views.terminal import Terminal
+from downslope.views.terminal_progress import showing_progress
+from downslope.views.terminal_results import show_fit, show_problem
+
+_WITH_RESUME = {"resume", "data", "out", "no_report", "json"}
+
+
+def run(arguments: Fit) -> int:
+    terminal = Terminal()
+    job = _resumed_job(arguments, arguments.resume) if arguments.resume else _new_job(arguments)
+    with showing_progress(terminal, "Reading"):
+        problem = job.prepare()
+    show_problem(terminal, problem)
+    try:
+        with showing_progress(terminal, "Training"):
+            fit, written = job.finish(problem)
+    except KeyboardInterrupt:
+        terminal.complain(_how_to_resume(job))
+        return INTERRUPTED
+    terminal.note("Notes", fit.notes[len(problem.notes) :])
+    if arguments.json:
+        terminal.json(summary(fit.summary(), fit.diagnosis, written))
+    else:
+        show_fit(terminal, fit, settings.fix_as_options(arguments, fit.diagnosis.fix))
+    end(terminal, arguments, fit, written)
+    return DIVERGED if fit.diverged else DONE
+
+
+def _new_job(arguments: Fit) -> Job:
+    if arguments.data is None:
+        raise InputError("No data was given. Name a file, or try `downslope fit sample:line`.")
+    destination = Destination(arguments.out, subject(arguments.data))
+    return Job(recipe_of(arguments, arguments.data), destination)
+
+
+def _resumed_job(arguments: Fit, folder: Path) -> Job:
+    """The same options may be typed again, as when `--resume` is added to the first command."""
+    job = Job.resumed(folder.expanduser())
+    if arguments.out and arguments.out.expanduser().resolve() != job.destination.folder.resolve():
+        raise InputError("A resumed run is saved in its own folder. Leave --out out.")
+    if arguments.data is None and not job.recipe.is_repeatable:
+        raise InputError(
+            "This run read its data from a pipe. Send the same rows again, to "
+            f"`downslope fit {STANDARD_INPUT} --resume {shlex.quote(str(folder))}`."
+        )
+    job.recipe = replace(job.recipe, data=arguments.data or job.recipe.data)
+    if extra := sorted(settings.given(arguments).keys() - _WITH_RESUME):
+        typed = recipe_of(arguments, job.recipe.data)
+        if typed.options != job.recipe.options:
+            raise InputError(
+                "A resumed run keeps the options that it began with. "
+                f"Leave out {', '.join(map(syntax.flag, extra))}, or start a new run."
+            )
+        job.recipe = typed
+    return job
+
+
+def _how_to_resume(job: Job) -> str:
+    data = [] if job.recipe.is_repeatable else [STANDARD_INPUT]
+    command = shlex.join(["downslope", "fit", *data, "--resume", str(job.destination.folder)])
+    return f"Interrupted. The run so far is saved. To finish it:\n  {command}"

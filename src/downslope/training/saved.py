@@ -1,0 +1,298 @@
+"""Saving runs and models, and reading them back. `docs/run-format.md` describes the files."""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from downslope.engine.objective import Objective
+from downslope.engine.record import Record
+from downslope.errors import InputError
+from downslope.tables.files import find_files
+from downslope.tables.stored import list_of, typed
+from downslope.training.absent import Absent, outline_of
+from downslope.training.folder import (
+    CHECKPOINT,
+    Contents,
+    Written,
+    holds_run,
+    read_folder,
+    read_manifest,
+    reading,
+    require_room,
+    write_folder,
+)
+from downslope.training.request import Request
+from downslope.training.run import Run
+
+if TYPE_CHECKING:
+    from downslope.instruments.diagnosis import Diagnosis
+    from downslope.instruments.landscape_data import Landscape
+    from downslope.training.fitting import Fit
+    from downslope.training.model import Model
+    from downslope.training.recipe import Recipe
+
+Folder = str | PathLike[str]
+
+LANDSCAPE_SIZES = (41, 25, 15, 9)  # the finest that fits the time is stored
+LANDSCAPE_SECONDS = 3.0
+
+
+def save_run(run: Run, folder: Folder) -> Path:
+    """Write a run, its diagnosis and a landscape to replay it on. Gives the folder that it is in.
+
+    A run that is there already is replaced, and no other file is touched. A diverged run replaces
+    no sound one: it goes to the folder `run.diverged` inside.
+
+    >>> import downslope as ds, tempfile
+    >>> line = ds.Supervised([[1.0], [2.0]], [2.0, 4.0])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = ds.descend(line, lr=0.1, steps=30).save(folder)
+    ...     ds.Run.load(folder, line).resume(steps=20).steps
+    50
+    """
+    return write_run(run, Path(folder).expanduser()).folder
+
+
+def write_run(run: Run, folder: Path) -> Written:
+    require_room(folder)
+    if run.stop == "interrupted" and _holds_model(folder):
+        raise InputError(
+            f"{folder} holds a fitted model, which an interrupted run does not replace. "
+            "Choose another folder."
+        )
+    diagnosis = landscape = None
+    with suppress(InputError):  # the data has changed or is absent: the rest is still worth saving
+        diagnosis = run.diagnosis
+        landscape = _replay_landscape(run)
+    contents = _contents_of(run, diagnosis)
+    if landscape is not None:
+        contents.add("landscape", *landscape.to_stored())
+    return write_folder(folder, contents)
+
+
+def contents_of_fit(fit: "Fit", recipe: "Recipe") -> Contents:
+    """A fitted model, with its run and the recipe that gives that run's objective."""
+    contents = _contents_of(fit.run, fit.diagnosis)
+    contents.facts |= {
+        "diverged": fit.diverged,
+        "recipe": replace(recipe, options=fit.options).to_json(),
+        "loss_unit": fit.loss_unit,
+        "summary": fit.summary(),
+    }
+    if fit.model is not None:
+        contents.add("model", *fit.model.to_stored())
+    return contents
+
+
+def load_run(folder: Folder, objective: Objective | None = None, validation: Any = None) -> Run:
+    """A saved run. With its objective it can be resumed; a formula's run needs none.
+
+    A run that had validation data needs that again too, unless it held out a share of the rows.
+    """
+    saved = open_saved(folder)
+    return saved.run if objective is None else saved.joined(objective, validation).run
+
+
+def load_model(folder: Folder) -> "Model":
+    """The model that `downslope fit` saved. Unlike a pickle, loading it runs no code."""
+    return open_saved(folder).require_model()
+
+
+def open_saved(folder: Folder) -> "Saved":
+    """Everything in a run folder or, where there is only a checkpoint, in that."""
+    place = Path(folder).expanduser()
+    if not holds_run(place) and holds_run(place / CHECKPOINT):
+        place /= CHECKPOINT
+    return Saved(place, read_folder(place))
+
+
+@dataclass(frozen=True)
+class Saved:
+    """A run folder's contents. Each part is rebuilt and checked when it is first asked for."""
+
+    folder: Path
+    contents: Contents
+    objectives: tuple[Objective, Objective | None] | None = None  # to train and validate on
+
+    @cached_property
+    def run(self) -> Run:
+        if "record" not in self.contents.facts:
+            raise InputError(f"The fit in {self.folder} has no steps yet. {self._resume_hint}")
+        with reading(self.folder):
+            facts, arrays = self.contents.part("run")
+            parts = self.objectives or _stored_objectives(facts, arrays["start"])
+            record = Record.from_stored(*self.contents.part("record"), *parts)
+            run = Run(record, typed(facts["chosen"], dict), tuple(list_of(facts["notes"], str)))
+            vars(run).update(_stored_results(facts, arrays))
+        return run
+
+    @cached_property
+    def model(self) -> "Model | None":
+        from downslope.training.model import Model
+
+        return self._rebuilt("model", Model)
+
+    @cached_property
+    def landscape(self) -> "Landscape | None":
+        """The plane through the path, for a run whose objective cannot be made again."""
+        from downslope.instruments.landscape_data import Landscape
+
+        return self._rebuilt("landscape", Landscape)
+
+    @cached_property
+    def recipe(self) -> "Recipe | None":
+        from downslope.training.recipe import Recipe
+
+        with reading(self.folder):
+            stored = self.contents.facts.get("recipe")
+            return stored and Recipe.from_json(stored)
+
+    @property
+    def source(self) -> str | None:
+        """Where a fit's data came from."""
+        return self.recipe and self.recipe.data  # type: ignore[return-value]
+
+    @property
+    def inputs(self) -> list[Path]:
+        """The files that a fit read, as far as they are still there."""
+        found: list[Path] = []
+        for name in filter(None, (self.source, self.recipe and self.recipe.validation)):
+            with suppress(InputError, OSError):
+                found += find_files(name)
+        return found
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """What `fit --json` printed."""
+        return self.contents.facts.get("summary", {})
+
+    @property
+    def loss_unit(self) -> float:
+        """The factor from the run's losses to the user's units."""
+        return self.contents.facts.get("loss_unit", 1.0)
+
+    @property
+    def is_live(self) -> bool:
+        """Whether the objective is at hand, so that more than a replay is possible."""
+        return not isinstance(self.run.objective, Absent)
+
+    def require_model(self) -> "Model":
+        if self.model is not None:
+            return self.model
+        if "journal" in self.contents.facts:
+            cause = f"its fit was interrupted. {self._resume_hint}"
+        elif self.recipe:
+            cause = "its training diverged. Fit again with the fix in its report."
+        else:
+            cause = "it was not fitted to a table. Make one with `downslope fit`."
+        raise InputError(f"{self.folder} holds no model to predict with: {cause}")
+
+    def reopened(self) -> Self:
+        """With the objective made again from the table that it was fitted to."""
+        if self.is_live:
+            return self
+        if self.recipe is None or not self.recipe.is_repeatable:
+            raise InputError(f"The run in {self.folder} names no file that its data came from.")
+        problem = self.recipe.prepare()
+        return self.joined(problem.objective, problem.held_out)
+
+    def joined(self, objective: Objective, validation: Any = None) -> Self:
+        """With the objective that the run was made on. Any other is refused."""
+        record = self.run.record
+        absent, wanted = record.held_out, record.fingerprint
+        if absent and validation is None and objective.fingerprint() != wanted:
+            validation = self._held_out_share(objective)
+        request = Request(validation=validation, seed=record.settings.seed)
+        training, held_out = request.parts(objective)
+        replace(record, objective=training).require_unchanged()
+        return replace(self, objectives=(training, held_out or absent))
+
+    def _held_out_share(self, objective: Objective) -> float | None:
+        held_out = objective.n_rows - self.run.objective.n_rows
+        return held_out / objective.n_rows if held_out > 0 else None
+
+    def _rebuilt(self, name: str, kind: Any) -> Any:
+        with reading(self.folder):
+            is_stored = name in self.contents.facts
+            return kind.from_stored(*self.contents.part(name)) if is_stored else None
+
+    @property
+    def _resume_hint(self) -> str:
+        folder = self.folder.parent if self.folder.name == CHECKPOINT else self.folder
+        return f"Finish it with `downslope fit --resume {folder}`."
+
+
+def contents_of_record(record: Record) -> Contents:
+    """A record, and an outline of its objectives. This evaluates nothing, so it is quick."""
+    objective, batch_size = record.objective, record.settings.batch_size
+    facts = {
+        "objective": outline_of(objective, batch_size),
+        "held_out": record.held_out and outline_of(record.held_out, batch_size),
+        "formula": _formula_of(objective),
+        "chosen": {},
+        "notes": [],
+        "diagnosis": None,
+    }
+    contents = Contents({"diverged": record.stop == "blew_up"}, {})
+    contents.add("run", facts, {"start": objective.start})
+    contents.add("record", *record.to_stored())
+    return contents
+
+
+def _contents_of(run: Run, diagnosis: "Diagnosis | None") -> Contents:
+    contents = contents_of_record(run.record)
+    contents.facts["run"] |= {"chosen": dict(run.chosen), "notes": list(run.notes)}
+    if diagnosis is not None:
+        contents.facts["run"]["diagnosis"] = diagnosis.to_json()
+        contents.facts["diverged"] = diagnosis.verdict == "diverged"
+        contents.arrays["run.loss"] = np.array(run.loss)
+    return contents
+
+
+def _stored_results(facts: dict[str, Any], arrays: dict[str, Any]) -> dict[str, Any]:
+    """The parts of a `Run` that it would otherwise compute from its objective."""
+    if facts["diagnosis"] is None:
+        return {}
+    from downslope.instruments.diagnosis import Diagnosis
+
+    return {"diagnosis": Diagnosis.from_json(facts["diagnosis"]), "loss": float(arrays["loss"])}
+
+
+def _formula_of(objective: Objective) -> dict[str, Any] | None:
+    from downslope.objectives.formula import Formula
+
+    return objective.to_json() if isinstance(objective, Formula) else None
+
+
+def _stored_objectives(facts: dict[str, Any], start: Any) -> tuple[Objective, Objective | None]:
+    if facts["formula"] is not None:
+        from downslope.objectives.formula import Formula
+
+        return Formula.from_json(facts["formula"]), None
+    held_out = facts["held_out"] and Absent(facts["held_out"], start)
+    return Absent(facts["objective"], start), held_out
+
+
+def _replay_landscape(run: Run) -> "Landscape | None":
+    """The finest plane through the path that a few seconds allow. A formula needs none."""
+    from downslope.instruments.landscape import landscape
+
+    if _formula_of(run.objective):
+        return None
+    began = time.perf_counter()
+    run.record.trained.value(run.params)
+    cells = LANDSCAPE_SECONDS / (time.perf_counter() - began)
+    size = next((size for size in LANDSCAPE_SIZES if size * size <= cells), None)
+    return landscape(run.objective, run, size=size) if size else None
+
+
+def _holds_model(folder: Path) -> bool:
+    with suppress(InputError):
+        return "model" in read_manifest(folder)
+    return False

@@ -1,0 +1,147 @@
+"""What `fit` and `minimize` print."""
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from rich.text import Text
+
+from downslope.engine.optimizers import LBFGS
+from downslope.tables.words import plural
+from downslope.training.run import Run
+from downslope.views.labels import number
+from downslope.views.terminal import Line, Terminal, plain, table
+from downslope.views.terminal_curve import curve
+from downslope.views.terminal_rule import assignments, rule
+from downslope.views.terminal_words import spelled
+
+if TYPE_CHECKING:
+    from downslope.instruments.diagnosis import Diagnosis
+    from downslope.training.fitting import Fit
+    from downslope.training.problem import Problem
+
+ON_STANDARDISED = "on standardised columns"
+_SCORE_NAMES = {"rmse": "RMSE", "mae": "MAE", "r2": "R2"}
+_VERDICT_STYLES = {"converged": "green", "improving": "green", "diverged": "red"}
+
+
+def show_problem(terminal: Terminal, problem: "Problem") -> None:
+    """What was read, and what was made of it."""
+    source, features = problem.training.table, len(problem.encoder.feature_names)
+    size = f"{plural(source.rows, 'row')}, {plural(source.width, 'column')}"
+    head = f"{source.source}: {size}; the model sees {plural(features, 'feature')}."
+    terminal.note("Data", [head, *problem.notes])
+
+
+def show_fit(terminal: Terminal, fit: "Fit", fix: str) -> None:
+    run = fit.run
+    terminal.say("Model", [_model_sentence(fit)], gap=False)
+    _show_training(terminal, run, fit.scaled)
+    ending = f"{number(fit.train_loss)} on the {plural(fit.training_rows, 'training row')}"
+    terminal.say("Loss", [*_curve(terminal, run, fit.losses), ending])
+    terminal.say("Scores", _scores(fit))
+    if fit.model is not None:
+        terminal.say("Rule", rule(fit.model, terminal.width))
+    _show_diagnosis(terminal, fit.diagnosis, fix)
+
+
+def show_minimum(terminal: Terminal, run: Run, fix: str) -> None:
+    formula = run.objective
+    start = ", ".join(f"{name} = {value:g}" for name, value in formula.named(formula.start).items())
+    terminal.say("Formula", [f"{formula.text}, from {start}"], gap=False)
+    _show_training(terminal, run, is_scaled=False)
+    terminal.say("Value", _curve(terminal, run, run.losses))
+    where = [*assignments(formula.named(run.params)), f"where the value is {number(run.loss, 7)}"]
+    terminal.say("Minimum" if run.diagnosis.verdict == "converged" else "Ended at", where)
+    _show_diagnosis(terminal, run.diagnosis, fix)
+
+
+def minimum_summary(run: Run) -> dict[str, Any]:
+    """What `minimize --json` prints."""
+    return {
+        "formula": run.objective.text,
+        "params": run.objective.named(run.params),
+        "loss": run.loss,
+        "optimizer": run.optimizer.name,
+        "lr": run.lr,
+        "schedule": run.schedule.name,
+        "steps": run.steps,
+        "verdict": run.diagnosis.verdict,
+        "chosen": dict(run.chosen),
+        "notes": list(run.notes),
+    }
+
+
+def verdict_text(verdict: str) -> Text:
+    return plain(verdict, f"bold {_VERDICT_STYLES.get(verdict, 'yellow')}")
+
+
+def _model_sentence(fit: "Fit") -> str:
+    options, objective = fit.options, fit.run.objective
+    shape = options.formula or "linear"
+    if options.hidden:
+        shape = f"{'-'.join(map(str, objective.network.sizes))} network, {options.activation}"
+    parts = [shape, plural(objective.start.size, "parameter"), f"{spelled(fit.problem.loss)} loss"]
+    parts += [
+        f"{name} {number(value, 3)}"
+        for name in ("l2", "dropout")
+        if (value := getattr(options, name))
+    ]
+    return ", ".join(parts)
+
+
+def _show_training(terminal: Terminal, run: Run, is_scaled: bool) -> None:
+    parts = [spelled(run.optimizer)]
+    if not isinstance(run.optimizer, LBFGS):
+        parts += [
+            f"rate {run.lr:.4g}" + f" {ON_STANDARDISED}" * is_scaled,
+            f"{spelled(run.schedule)} schedule",
+        ]
+    if run.objective.n_rows:
+        parts += [f"batches of {run.batch_size:,}" if run.batch_size else "full batch"]
+    epochs = f" ({number(run.epochs, 3)} epochs)" if run.batch_size else ""
+    terminal.say(
+        "Training", [", ".join([*parts, plural(run.steps, "step") + epochs])], gap=not run.chosen
+    )
+    terminal.say("Chosen", _chosen(run.chosen))
+
+
+def _chosen(chosen: Mapping[str, str]) -> list[str]:
+    return [f"{name.replace('_', ' ')}: {reason}" for name, reason in chosen.items()]
+
+
+def _curve(terminal: Terminal, run: Run, losses: np.ndarray) -> list[Text]:
+    return curve(run.step_numbers, losses, run.steps, terminal.width, terminal.has_unicode)
+
+
+def _scores(fit: "Fit") -> list[Line]:
+    if not fit.scores:
+        return []
+    rows = [[f"on {plural(fit.held_out_rows, 'held-out row')}", "model", "constant guess"]]
+    for name in sorted(fit.scores, key=lambda name: name == "loss"):
+        values = (_score(name, scores[name]) for scores in (fit.scores, fit.baseline))
+        rows.append([_SCORE_NAMES.get(name, name.replace("_", " ")), *values])
+    caveat = ["These are of a fit without those rows. The saved model has seen every row."]
+    return [*table(rows, "<>>"), *(caveat if fit.twin else [])]
+
+
+def _score(name: str, value: float) -> str:
+    if not math.isfinite(value):
+        return number(value)
+    return (
+        f"{value:.1%}"
+        if name.endswith("accuracy")
+        else f"{value:z.3f}"
+        if name == "r2" and value > -100
+        else number(value)
+    )
+
+
+def _show_diagnosis(terminal: Terminal, diagnosis: "Diagnosis", fix: str) -> None:
+    found = [
+        finding.text for finding in diagnosis.findings if finding.text not in diagnosis.explanation
+    ]
+    terminal.say("Verdict", [verdict_text(diagnosis.verdict), diagnosis.explanation, *found])
+    terminal.say("Fix", [plain(fix, "bold cyan")] if fix else [])
+    terminal.say("Advice", diagnosis.advice)
