@@ -20,7 +20,9 @@ _MODULES = {
     "errors": "DivergedError DownslopeError InputError",
     "estimators": "Classifier Regressor",
     "instruments.curvature": "curvature",
+    "instruments.diagnosis": "Diagnosis",
     "instruments.landscape": "landscape",
+    "instruments.landscape_data": "Landscape",
     "instruments.rates": "find_lr",
     "objectives.curve": "Curve",
     "objectives.formula": "Formula",
@@ -28,9 +30,10 @@ _MODULES = {
     "objectives.function": "Function",
     "objectives.supervised": "Supervised",
     "objectives.torch_model": "TorchModel",
-    "training.compare": "compare",
+    "training.compare": "Comparison compare",
     "training.descend": "descend",
     "training.run": "Run",
+    "training.saved": "load_model",
     "training.watch": "watch",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}

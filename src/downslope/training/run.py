@@ -78,7 +78,7 @@ class Run:
         """The verdict, its evidence, and a fix that was tried. Computed on first use."""
         from downslope.instruments.diagnosis import diagnose
 
-        return diagnose(self.record)
+        return diagnose(self)
 
     def resume(self, *, steps: int | None = None, epochs: int | None = None) -> "Run":
         """A new run that goes on from this one, exactly as if it had never stopped.
@@ -108,11 +108,13 @@ class Run:
         return save_run(self, folder)
 
     @staticmethod
-    def load(folder: str | PathLike[str], objective: Objective | None = None) -> "Run":
-        """Read a saved run. Give its objective to be able to resume it or try fixes."""
+    def load(
+        folder: str | PathLike[str], objective: Objective | None = None, validation: Any = None
+    ) -> "Run":
+        """Read a saved run. To resume it or try fixes, give its objective and any validation data."""
         from downslope.training.saved import load_run
 
-        return load_run(folder, objective)
+        return load_run(folder, objective, validation)
 
     def __repr__(self) -> str:
         last = f", last loss {self.losses[-1]:.6g}" if self.steps else ""
