@@ -93,7 +93,7 @@ class Formula(NamedParameters):
         return not self._calculus.is_faceted
 
     def stepper(self, settings: Settings, state: State, trace: Trace) -> Stepper:
-        """The engine's loop, calling the formula on plain floats: arrays would cost more than it."""
+        """The engine's loop, with the formula on plain floats, which cost less than arrays."""
 
         def gradient(_: int, __: int) -> float:
             outputs = evaluate(point())

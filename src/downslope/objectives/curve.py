@@ -1,0 +1,205 @@
+"""A typed model, fitted to columns of data."""
+
+from collections.abc import Callable, Iterator
+from copy import copy
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from downslope.engine import checks
+from downslope.engine.losses import Loss, row_weights
+from downslope.engine.native.memory import Array
+from downslope.engine.objective import digest
+from downslope.errors import InputError
+from downslope.objectives.curve_model import CurveModel, blocks, headers_of, vector
+from downslope.objectives.formula import NamedParameters, Start, starting_point
+from downslope.objectives.formula_loss import read_loss
+from downslope.objectives.holdout import split_rows
+
+
+class _Block(NamedTuple):
+    """Some rows, ready for the formula."""
+
+    inputs: list[Any]  # the parameters, then the columns
+    targets: Array
+    shares: Array  # of the whole loss
+
+
+class Curve(NamedParameters):
+    """The mean loss between a formula's predictions and `y`.
+
+    The formula reads `columns`, a dict or a data frame, by name and unscaled. Its other names are
+    the parameters: in the order of `start` or, without one, alphabetical and starting at 1. It
+    gives the prediction itself under every loss, so under Poisson it is the mean, not its log.
+
+    >>> import downslope as ds
+    >>> decay = Curve("a*exp(-b*t)", {"t": [0, 1, 2]}, [8, 4, 2], start={"a": 1, "b": 1})
+    >>> ds.descend(decay, optimizer="lbfgs", lr=1, steps=100).params.round(4)
+    array([8.    , 0.6931])
+    """
+
+    def __init__(
+        self,
+        text: str,
+        columns: Any,
+        y: ArrayLike,
+        start: Start = None,
+        loss: str | Loss = "mse",
+        sample_weight: ArrayLike | None = None,
+    ) -> None:
+        self.loss = read_loss(loss)
+        if self.loss.task != "regression":
+            raise InputError(f"A curve needs a regression loss such as mse, not {self.loss.name}.")
+        self.model = CurveModel.read(text, headers_of(columns), start)
+        self.text, self.names, self.inputs = text, self.model.names, self.model.inputs
+        self.start = starting_point(self.names, start)
+        self.smooth = self.loss.smooth
+        self._score = self.model.calculus("log(u)" if self.loss.activation == "exp" else "u")
+        self._hold(columns, y, sample_weight)
+
+    def _hold(self, columns: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> None:
+        self.columns = self.model.select(columns)
+        self.targets = self.loss.targets(vector("The target", y))[0][:, 0]
+        self.n_rows = rows = len(self.targets)
+        if not rows:
+            raise InputError("There are no rows to fit the curve to.")
+        for name, column in self.columns.items():
+            if len(column) != rows:
+                raise InputError(f"Column {name!r} has {len(column)} rows, but y has {rows}.")
+            checks.require_finite(f"Column {name!r}", column)
+        self.weights = None if sample_weight is None else row_weights(sample_weight, rows)
+        self.data_bytes = self.targets.nbytes * (len(self.columns) + 1)
+
+    def predict(self, params: ArrayLike, columns: Any = None) -> Array:
+        """The formula on these columns, or on the curve's own."""
+        own = self.columns or {"": self.targets}
+        return self.model.predict(self.checked(params), own if columns is None else columns)
+
+    @np.errstate(all="ignore")
+    def value(self, params: ArrayLike, rows: Array | None = None) -> float:
+        total = 0.0
+        for inputs, targets, shares in self._blocks(params, rows):
+            (scores,) = self._score.value.over(inputs)
+            total += shares @ self.loss.formula(scores, targets)[0]
+        return float(total)
+
+    @np.errstate(all="ignore")
+    def value_and_gradient(
+        self, params: ArrayLike, rows: Array | None = None
+    ) -> tuple[float, Array]:
+        total, gradient = 0.0, np.zeros(self.start.size)
+        for block in self._blocks(params, rows):
+            scores, jacobian = self._linearised(block)
+            losses, slopes = self.loss.formula(scores, block.targets)
+            total += block.shares @ losses
+            gradient += jacobian @ (block.shares * slopes)
+        return float(total), gradient
+
+    def hessian(self, params: Array) -> Callable[[Array], Array]:
+        @np.errstate(all="ignore")
+        def times(direction: Array) -> Array:
+            product = np.zeros(self.start.size)
+            for block in self._blocks(params):
+                scores, jacobian = self._linearised(block)
+                bends = self._score.hessian_times.over([*block.inputs, *direction])
+                slopes = self.loss.formula(scores, block.targets)[1]
+                through_loss = self._bend(scores, block.targets) * (direction @ jacobian)
+                product += _stacked(bends, len(scores)) @ (block.shares * slopes)
+                product += jacobian @ (block.shares * through_loss)
+            return product
+
+        return times
+
+    @np.errstate(all="ignore")
+    def preconditioner(self, params: Array) -> Array | None:
+        """From the Gauss-Newton matrix, which unlike the Hessian is never indefinite."""
+        normal = np.zeros((self.start.size, self.start.size))
+        for block in self._blocks(params):
+            scores, jacobian = self._linearised(block)
+            normal += jacobian * (block.shares * self._pull(scores, block.targets)) @ jacobian.T
+        if not (np.isfinite(normal).all() and normal.any()):
+            return None
+        sizes = np.sqrt(np.diag(normal))
+        sizes[sizes == 0] = sizes.max()
+        strengths, directions = np.linalg.eigh(normal / sizes / sizes[:, None])
+        return directions / np.sqrt(np.maximum(strengths, 1e-10)) / sizes[:, None]
+
+    @property
+    def lowest(self) -> float | None:
+        return self.loss.lowest(self.targets[:, None], self.weights, 1)
+
+    def subset(self, rows: ArrayLike) -> Self:
+        """The same curve on some of its rows."""
+        chosen = np.asarray(rows)
+        columns = {name: column[chosen] for name, column in self.columns.items()}
+        weights = None if self.weights is None else self.weights[chosen]
+        return self.with_data((columns, self.targets[chosen], weights))
+
+    def with_data(self, data: Any) -> Self:
+        """The same curve on `(columns, y)` or `(columns, y, sample_weight)`."""
+        if not (isinstance(data, tuple | list) and len(data) in (2, 3)):
+            raise InputError("Give a curve's validation data as (columns, y).")
+        other = copy(self)
+        vars(other).pop("known_fingerprint", None)
+        other._hold(*data)
+        return other
+
+    def split(self, share: float, seed: int = 0) -> tuple[Self, Self]:
+        counted = np.arange(self.n_rows) if self.weights is None else np.flatnonzero(self.weights)
+        kept, held_out = split_rows(len(counted), share, seed)
+        return self.subset(counted[kept]), self.subset(counted[held_out])
+
+    def facts(self, params: Array) -> dict[str, Any]:
+        guess = self.loss.best_constant(self.targets[:, None], self.weights, 1)
+        scores = np.full(self.n_rows, guess[0])
+        return {"constant_loss": self.loss(scores, self.targets, self.weights)}
+
+    def fingerprint(self) -> str:
+        return digest(self.model, self.loss, self.targets, self.weights, *self.columns.values())
+
+    def __repr__(self) -> str:
+        return f"<Curve {self.text!r}: {', '.join(self.names)}; {self.n_rows} rows>"
+
+    def _blocks(self, params: ArrayLike, rows: Array | None = None) -> Iterator[_Block]:
+        values, count = list(self.checked(params)), self.n_rows if rows is None else len(rows)
+        for block in blocks(count):
+            chosen: Any = block if rows is None else rows[block]
+            if self.weights is not None:  # a weightless row may be one where the formula fails
+                numbers = np.arange(*block.indices(count)) if rows is None else chosen
+                chosen = numbers[self.weights[chosen] > 0]
+            targets = self.targets[chosen]
+            weights = np.ones(len(targets)) if self.weights is None else self.weights[chosen]
+            columns = [column[chosen] for column in self.columns.values()]
+            yield _Block(values + columns, targets, weights / count)
+
+    def _linearised(self, block: _Block) -> tuple[Array, Array]:
+        """Each row's score, and below that its slope with respect to each parameter."""
+        stacked = _stacked(self._score.value_and_slopes.over(block.inputs), len(block.targets))
+        return stacked[0], stacked[1:]
+
+    def _bend(self, scores: Array, targets: Array) -> Array:
+        """The loss's second derivative with respect to the score."""
+        if not self.loss.smooth:
+            return np.zeros_like(scores)
+        near = np.ones_like(scores) if self.loss.activation == "exp" else abs(scores - targets)
+        reach = 1e-5 * near + 1e-9 * abs(scores) + 1e-100
+        ahead, behind = scores + reach, scores - reach
+        rise = self.loss.formula(ahead, targets)[1] - self.loss.formula(behind, targets)[1]
+        return rise / (ahead - behind)
+
+    def _pull(self, scores: Array, targets: Array) -> Array:
+        """The curvature of a parabola that stands in for each row's loss, as in reweighted fits."""
+        if self.loss.activation == "exp":
+            return self._bend(scores, targets)
+        errors = abs(scores - targets)
+        errors = np.maximum(errors, 0.1 * errors.mean() if errors.any() else 1.0)
+        return abs(self.loss.formula(targets + errors, targets)[1]) / errors
+
+
+def _stacked(outputs: Any, rows: int) -> Array:
+    """A formula's outputs as the lines of a matrix, though some are the same for every row."""
+    stacked = np.empty((len(outputs), rows))
+    for line, output in zip(stacked, outputs, strict=True):
+        line[:] = output
+    return stacked
