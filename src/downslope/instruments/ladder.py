@@ -1,0 +1,136 @@
+"""The search over rates: climb a ladder of round numbers, from wherever the problem suggests."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from downslope.engine.native.memory import Array
+from downslope.engine.objective import Objective
+from downslope.engine.optimizers import Optimizer
+from downslope.engine.settings import Settings
+from downslope.instruments.lanczos import length
+from downslope.instruments.trials import Bench, Trial
+
+REACH = 3 * 300  # rungs to either side of 1: the range of float64
+TIE = 1e-7  # of the best gain: trials this close are told apart by which got there first
+
+
+def rate_at(rung: int) -> float:
+    """..., 0.1, 0.2, 0.5, 1, 2, 5, 10, ..., with 1 at rung 0."""
+    decade, place = divmod(rung, 3)
+    return float(f"{(1, 2, 5)[place]}e{decade}")
+
+
+def rung_near(rate: float) -> int:
+    return int(np.clip(round(3 * math.log10(rate)), -REACH, REACH))
+
+
+def first_guess(
+    objective: Objective, optimizer: Optimizer, params: Array, rows: Array | None
+) -> float:
+    """A rate of about the right size, in the problem's own units.
+
+    It is a share of the step that would reach the lowest loss if the slope held, or else of one as
+    long as the parameters themselves.
+    """
+    with np.errstate(all="ignore"):
+        loss, gradient = objective.value_and_gradient(params, rows)
+    slope = length(gradient)
+    move = math.sqrt(np.count_nonzero(gradient)) if optimizer.adaptive else slope
+    height = -1.0 if objective.lowest is None else loss - objective.lowest
+    if not 0 < slope < math.inf:
+        return optimizer.usual_rate
+    distance = min(height / slope if height > 0 else 1e300, length(params) or math.inf)
+    guess = 0.1 * (distance if distance < 1e300 else 1.0) / move
+    return guess if 0 < guess < math.inf else optimizer.usual_rate
+
+
+class Score(NamedTuple):
+    """What is kept of a trial: its path and weights would add up."""
+
+    loss: float
+    level: float
+    history: Array
+
+    @classmethod
+    def of(cls, trial: Trial) -> "Score":
+        return cls(trial.loss, trial.level, trial.record.losses)
+
+
+@dataclass
+class Ladder:
+    """Trials that differ in their rate alone."""
+
+    bench: Bench
+    settings: Settings
+    start: Array
+    start_loss: float
+    highest: int = REACH  # no rung above this is picked
+    scores: dict[int, Score] = field(default_factory=dict)
+
+    def visit(self, *rungs: int) -> None:
+        new = [rung for rung in rungs if rung not in self.scores and abs(rung) <= REACH]
+        plans = [replace(self.settings, lr=rate_at(rung)) for rung in new]
+        self.scores.update(
+            zip(new, map(Score.of, self.bench.run_all(plans, self.start)), strict=True)
+        )
+
+    def cap(self, most: float) -> None:
+        """Pick no rate above this."""
+        near = rung_near(min(most, rate_at(REACH)))
+        self.highest = min(self.highest, near if rate_at(near) <= most else near - 1)
+
+    def gain(self, rung: int) -> float:
+        return self.start_loss - self.scores[rung].level if rung in self.scores else -math.inf
+
+    @property
+    def best(self) -> int:
+        """The rung that ends lowest; among equals, the one that got there first; then the lowest."""
+        allowed = sorted(rung for rung in self.scores if rung <= self.highest) or [min(self.scores)]
+        most = max(map(self.gain, allowed))
+        enough = most - TIE * abs(most)
+        goal = self.start_loss - enough
+        tied = [rung for rung in allowed if self.gain(rung) >= enough]
+        return min(tied, key=lambda rung: np.count_nonzero(self.scores[rung].history > goal))
+
+    def breaks(self, level: float) -> bool:
+        """Whether a trial that ends here has lost half of what the best one gained."""
+        return self.start_loss - level < self.gain(self.best) / 2
+
+    def climb(self, guess: float) -> int:
+        """Find the best rung: in strides of two until both sides are worse, then its neighbours."""
+        first = min(rung_near(guess), self.highest)
+        self.visit(first - 2, first)
+        self._find_footing()
+        for _ in range(40):
+            if not (wanted := self._next_rungs()):
+                break
+            self.visit(*wanted)
+        return self.best
+
+    def _find_footing(self) -> None:
+        """Look ever farther until some trial gains: down from harm, up from no effect at all."""
+        for stride in (2, 4, 8, 16, 32, 64):
+            if self.gain(self.best) > 0:
+                return
+            low, high = min(self.scores), max(self.scores)
+            idle = [rung for rung in self.scores if self.gain(rung) >= -TIE * abs(self.start_loss)]
+            if not idle:
+                self.visit(low - stride)
+            elif high in idle:
+                self.visit(min(high + stride, self.highest))
+            else:
+                above = min(rung for rung in self.scores if rung > max(idle))
+                self.visit((max(idle) + above) // 2)
+
+    def _next_rungs(self) -> list[int]:
+        best = self.best
+        if not self.gain(best) > 0:
+            return []
+        for reach in (2, 1):
+            near = [rung for rung in (best - reach, best + reach) if -REACH <= rung <= self.highest]
+            if new := [rung for rung in near if rung not in self.scores]:
+                return new
+        return []
