@@ -1,6 +1,7 @@
 """The driver: it runs the steps in short stints, validates, and owns every decision to stop."""
 
 import time
+from contextlib import nullcontext
 from dataclasses import replace
 
 from numpy.typing import ArrayLike
@@ -69,6 +70,7 @@ class _Descent:
         self.objective, self.settings, self.held_out = objective, settings, held_out
         self.fingerprint = objective.known_fingerprint
         self.check_every = settings.validate_every or objective.steps_per_epoch(settings.batch_size)
+        self.was_interrupted = resume is not None and resume.stop == "interrupted"
         if resume is None:
             params = objective.start if start is None else objective.checked(start)
             self.state = State.at(params, objective, settings)
@@ -84,9 +86,7 @@ class _Descent:
             )
         if settings.steps < earlier.steps:
             raise InputError(f"This run has already taken {earlier.steps} steps. Ask for more.")
-        params = objective.checked(earlier.state.params)
-        memories = earlier.state.memories.astype(params.dtype, order="C")
-        self.state = replace(earlier.state, params=params, memories=memories).copy()
+        self.state = replace(earlier.state, params=objective.checked(earlier.state.params))
         same_rows = earlier.fingerprint == self.fingerprint
         if not same_rows or earlier.settings.batch_size != settings.batch_size:
             self.state.epoch_origin = self.state.step
@@ -97,10 +97,11 @@ class _Descent:
         """First-order steps, up to step `end`."""
         state = self.state
         stepper = self.objective.stepper(self.settings, state, self.trace)
-        stint, stop = min(stepper.stint or 1, LONGEST_STINT), None
-        with interrupts.deferred():
+        stint = min(stepper.stint or 1, LONGEST_STINT)
+        is_brief = end - state.step <= stint // 8 and not self.held_out
+        with nullcontext() if is_brief else interrupts.deferred():
+            stop = self._after_steps(None) if self.was_interrupted else None  # it may owe a check
             while state.step < end and not stop:
-                self._validate_if_owed()
                 interrupts.check()
                 count = min(end, self.trace.make_room(state.step)) - state.step
                 count = min(count, stint - state.step % stint if stepper.stint else stint)

@@ -78,12 +78,12 @@ def take_steps(loop: Loop, count: int) -> float:
 def _clip_and_update(step: Step, clip: float) -> float:
     gradient, size = step.gradient, step.size
     if clip == math.inf:
-        return _length(gradient, size, update(step, gradient, 0, size))
+        return _length(gradient, size, update(step, gradient, 0, step.padded_size))
     norm = _length(gradient, size, sum_of_squares(gradient, size))
     if norm > clip:
         for i in range(size):
             gradient[i] *= clip / norm
-    update(step, gradient, 0, size)
+    update(step, gradient, 0, step.padded_size)
     return norm
 
 

@@ -41,6 +41,7 @@ class Objective(ABC):
     data_bytes: int | None = None  # a run keeps its own memory in proportion to this
     convex: bool = False  # whether that is known for certain
     smooth: bool = True  # False: the loss is built of flat facets (MAE, hinge), with no curvature
+    view: tuple[tuple[float, float], ...] | None = None  # each parameter's range worth drawing
     noisy: bool = False  # whether training adds randomness of its own (dropout)
     concurrent: bool = False  # whether several threads at once are both safe and faster
 

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from downslope.engine.native.memory import Array, aligned_copy
+from downslope.engine.native.memory import SLACK, Array, aligned, whole_lines
 from downslope.engine.objective import Objective
 from downslope.engine.settings import Settings
 from downslope.errors import InputError
@@ -32,17 +32,27 @@ class State:
     step: int = 0
     epoch_origin: int = 0  # the step at which these rows were first seen; later, for a new chunk
 
+    def __post_init__(self) -> None:
+        """Take copies, laid out for kernels: each row starts a cache line, and zeros follow it."""
+        (size,), dtype = self.params.shape, self.params.dtype
+        if self.memories.shape[1:] != (size,):
+            raise ValueError("its arrays do not fit the model")
+        apart = whole_lines(size, dtype) + SLACK // dtype.itemsize
+        rows = aligned((1 + len(self.memories)) * apart, dtype).reshape(-1, apart)[:, :size]
+        rows[0], rows[1:] = self.params, self.memories
+        self.params, self.memories, self.buffers = rows[0], rows[1:], self.buffers.copy()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return State, tuple(vars(self).values())
+
     @classmethod
     def at(cls, params: Array, objective: Objective, settings: Settings) -> Self:
         """A standing start."""
         memories = np.zeros((len(settings.optimizer.memories), params.size), params.dtype)
-        return cls(aligned_copy(params, params.dtype), memories, objective.start_buffers.copy())
+        return cls(params, memories, objective.start_buffers)
 
     def copy(self) -> Self:
-        params = aligned_copy(self.params, self.params.dtype)
-        return replace(
-            self, params=params, memories=self.memories.copy(), buffers=self.buffers.copy()
-        )
+        return replace(self)
 
 
 @dataclass

@@ -40,7 +40,8 @@ class Step(Struct):
     rate: float
     update_kernel: int
     settings: Doubles  # the optimiser's
-    memories: Reals
+    apart: int  # from the parameters to the first memory, and from that to the second
+    padded_size: int  # the size in whole registers; past the true size all is zero
     may_update: int
     updated: int
     squares: float  # the gradient's squared length, from a kernel that has updated
@@ -72,7 +73,6 @@ def update_kernel(optimizer: Any) -> Callable[..., float]:
         settings: Any,
         weights: Reals,
         gradient: Reals,
-        memory: Reals,
         apart: int,
         count: int,
         rate: float,
@@ -80,35 +80,32 @@ def update_kernel(optimizer: Any) -> Callable[..., float]:
     ) -> Lanes:
         zero = zeros(weights)
         slope = load(zero, gradient, count)
-        first = load(zero, memory, count) if kept > 0 else zero
-        second = load(zero, memory + apart, count) if kept > 1 else zero
+        first = load(zero, weights + apart, count) if kept > 0 else zero
+        second = load(zero, weights + 2 * apart, count) if kept > 1 else zero
         weight, first, second = rule(
             settings, load(zero, weights, count), slope, first, second, rate, number
         )
         store(weights, weight, count)
         if kept > 0:
-            store(memory, _flushed(first), count)
+            store(weights + apart, _flushed(first), count)
         if kept > 1:
-            store(memory + apart, _flushed(second), count)
+            store(weights + 2 * apart, _flushed(second), count)
         return slope * slope
 
     def update_range(step: Step, gradient: Reals, start: int, count: int) -> float:
-        packed, rate, number, size = step.settings, step.rate, step.number + 1.0, step.size
+        packed, rate, number, apart = step.settings, step.rate, step.number + 1.0, step.apart
         settings = settings_type(packed[0], packed[1], packed[2], packed[3])
-        weights, memory, squares = step.params + start, step.memories + start, zeros(gradient)
+        weights, squares = step.params + start, zeros(gradient)
         lanes = width(squares)
         whole = count & -lanes
         for i in range(0, whole, lanes):
-            squares += update_lanes(
-                settings, weights + i, gradient + i, memory + i, size, lanes, rate, number
-            )
+            squares += update_lanes(settings, weights + i, gradient + i, apart, lanes, rate, number)
         if whole < count:
             squares += update_lanes(
                 settings,
                 weights + whole,
                 gradient + whole,
-                memory + whole,
-                size,
+                apart,
                 count - whole,
                 rate,
                 number,

@@ -8,7 +8,7 @@ import numpy as np
 from downslope.engine import interrupts, loop
 from downslope.engine.batches import Order
 from downslope.engine.native.kernels import Callback, kernel
-from downslope.engine.native.memory import Array, aligned, view
+from downslope.engine.native.memory import Array, aligned, view, whole_lines
 from downslope.engine.objective import Batch, Objective
 from downslope.engine.record import State, Stop, Trace
 from downslope.engine.schedules import Constant
@@ -59,7 +59,8 @@ class CompiledStepper:
             seed=settings.seed,
             update_kernel=kernel(update_kernel(type(optimizer)), params.dtype),
             settings=optimizer.packed(),
-            memories=state.memories,
+            apart=state.memories.strides[0] // params.itemsize,
+            padded_size=whole_lines(params.size, params.dtype),
             may_update=settings.clip is None,
         )
         order = np.zeros(rows + LOOK_AHEAD, _INT32)

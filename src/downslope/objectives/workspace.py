@@ -59,6 +59,7 @@ class Workspace:
         )
         self.model: Struct = self.job
         if is_line:
+            self.job.set(by_column=np.ones((line.NARROW + 1) * line.BLOCK, real))
             self.kernel = kernel(line.sparse_line if sparse else line.dense_line, real, data)
         else:
             self.kernel = kernel(layers.network_pass, real, data)

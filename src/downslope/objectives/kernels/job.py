@@ -18,7 +18,7 @@ from downslope.engine.scoring import Scorer
 from downslope.engine.step import Step
 
 SCORES, LOSS, GRADIENT = 0, 1, 2  # how far a pass goes
-AHEAD = 12  # shuffled rows miss the cache, so each is asked for this many rows early
+BURST = 16  # rows that are asked for together, one burst before they are needed
 
 
 class Job(Struct):
@@ -45,7 +45,9 @@ class Job(Struct):
     slopes: Reals
     block_targets: Reals
     block_weights: Reals
+    by_column: Reals  # a narrow table's block, and a column of ones
     out: Reals  # for the goal SCORES
+    rows_read: int  # by a linear model, which keeps its bursts going from step to step
     is_lazy: int  # a sparse step may leave untouched weights alone ...
     weight_squares: float  # ... and keeps track of their sum of squares
 
@@ -67,13 +69,32 @@ def loss_scale(job: Job, step: Step) -> float:
 
 
 @compiled
-def prefetch_row(job: Job, row: int) -> None:
-    start, count = job.values + row * job.columns, min(job.columns, 64 * job.per_line)
-    done = 0
+def prefetch_rows(job: Job, rows: Ints, count: int, lanes: int) -> None:
+    """Shuffled rows miss the cache and the page tables. Asked for together, their waits overlap.
+
+    They will be read `lanes` at a time, and a load waits even for the part that is masked off.
+    """
+    for i in range(count):
+        row = job.first_row + rows[i]
+        prefetch_span(job, job.values + row * job.columns, (job.columns + lanes - 1) & -lanes)
+        prefetch_target(job, row)
+
+
+@compiled
+def prefetch_span(job: Job, start: Data | Ints, count: int) -> None:
+    done, count = 0, min(count, 64 * job.per_line)
     while done < count:
         prefetch(start + done)
         done += job.per_line
     prefetch(start + (count - 1))
+
+
+@compiled
+def prefetch_target(job: Job, row: int) -> None:
+    if job.goal != SCORES:
+        prefetch(job.targets + row * job.target_width)
+    if job.has_weights:
+        prefetch(job.weights + row)
 
 
 @compiled
@@ -83,14 +104,12 @@ def gather_targets(job: Job, step: Step, place: int, count: int, slot: int) -> N
     block_targets, block_weights = job.block_targets + slot * size, job.block_weights + slot * size
     rows, first_row = step.rows + place, job.first_row
     for i in range(count):
-        prefetch(targets + (first_row + rows[i + AHEAD]) * size)
         block_targets[i * size] = targets[(first_row + rows[i]) * size]
     if size > 1:
         for i in range(count):
             copy(targets + (first_row + rows[i]) * size, block_targets + i * size, size)
     if job.has_weights:
         for i in range(count):
-            prefetch(weights + (first_row + rows[i + AHEAD]))
             weight, zero = weights[first_row + rows[i]], zeros(weights)
             for j in range(0, size, width(zero)):
                 store(block_weights + i * size + j, zero + weight, size - j)

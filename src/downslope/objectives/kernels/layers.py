@@ -9,7 +9,7 @@ import math
 
 from downslope.engine.batches import mix
 from downslope.engine.native.memory import Struct
-from downslope.engine.native.words import Doubles, Longs, Reals, call, compiled
+from downslope.engine.native.words import Doubles, Longs, Reals, call, compiled, width, zeros
 from downslope.engine.scoring import score
 from downslope.engine.step import Step, update
 from downslope.objectives.kernels.crew import Crew, run_phase
@@ -21,7 +21,7 @@ from downslope.objectives.kernels.job import (
     gather_targets,
     loss_scale,
     penalise,
-    prefetch_row,
+    prefetch_rows,
 )
 
 BLOCK = 256
@@ -140,7 +140,7 @@ def _gather(job: Job, step: Step, place: int, count: int, block: Reals, down: in
     rows, columns = step.rows + place, job.columns
     ahead = 2 if columns > 16 * job.per_line else 8
     for i in range(count):
-        prefetch_row(job, job.first_row + rows[i + ahead])
+        prefetch_rows(job, rows + (i + ahead), 1, width(zeros(block)))
         copy(job.values + (job.first_row + rows[i]) * columns, block + i * down, columns)
 
 

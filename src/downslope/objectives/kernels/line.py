@@ -1,6 +1,7 @@
 """A linear model with one output. It reads rows where they lie, with nothing gathered."""
 
 from downslope.engine.native.words import (
+    Lanes,
     compiled,
     doubled,
     lane_numbers,
@@ -16,7 +17,7 @@ from downslope.engine.optimizers import SGD
 from downslope.engine.scoring import score
 from downslope.engine.step import Step, sum_of_squares
 from downslope.objectives.kernels.job import (
-    AHEAD,
+    BURST,
     GRADIENT,
     SCORES,
     Job,
@@ -24,25 +25,41 @@ from downslope.objectives.kernels.job import (
     gather_targets,
     loss_scale,
     penalise,
-    prefetch_row,
+    prefetch_rows,
+    prefetch_span,
+    prefetch_target,
     row_at,
 )
+from downslope.objectives.kernels.products import dot
 
 BLOCK = 128  # rows that are still in the cache when the gradient comes back for them
+NARROW = 4
+_SPARSE_BURST = BURST // 2
 _plain_rule = SGD.rule
 
 
 def dense_line(job: Job, step: Step) -> float:
-    wide = doubled(doubled(zeros(step.params)))  # four sums at once, so that none waits
+    one = zeros(step.params)
+    if job.columns <= NARROW and step.count >= 16:
+        return _narrow(job, step)
+    if step.size <= width(one):
+        return _dense(job, step, one)
+    return _dense(job, step, doubled(doubled(one)))  # four sums at once, so that none waits
+
+
+@compiled
+def _dense(job: Job, step: Step, wide: Lanes) -> float:
     params, gradient, values, columns = step.params, step.gradient, job.values, job.columns
     size, scores, slopes, summed = step.size, job.scores, job.slopes, 0.0
+    is_large = job.n_rows * columns > 2**16
     last = (size - 1) & -width(wide)
     bias = where(lane_numbers(wide) == columns - last, 1, wide)  # the intercept's input, 1
     for place in range(0, step.count, BLOCK):
         count, rows, first_row = min(BLOCK, step.count - place), step.rows + place, job.first_row
+        read, job.rows_read = job.rows_read, job.rows_read + count
         for i in range(count):
-            if columns > 4:  # narrower tables fit in the cache, or come a few rows to the line
-                prefetch_row(job, first_row + rows[i + AHEAD])
+            if (read + i) % BURST == 0 and is_large:
+                prefetch_rows(job, rows + (i + BURST), BURST, width(wide))
             row = values + (first_row + rows[i]) * columns
             products = (load(wide, row + last, columns - last) + bias) * load(wide, params + last)
             for j in range(0, last, width(wide)):
@@ -60,6 +77,28 @@ def dense_line(job: Job, step: Step) -> float:
     return summed * loss_scale(job, step) + penalise(job, params, gradient, columns)
 
 
+@compiled
+def _narrow(job: Job, step: Step) -> float:
+    """A few columns would leave most lanes empty, so here the lanes run down the rows."""
+    params, gradient, columns, block = step.params, step.gradient, job.columns, job.by_column
+    zero, scores, summed = zeros(params), job.scores, 0.0
+    for place in range(0, step.count, BLOCK):
+        count, rows = min(BLOCK, step.count - place), step.rows + place
+        for j in range(columns):
+            values = job.values + (job.first_row * columns + j)
+            for i in range(count):
+                block[j * BLOCK + i] = values[rows[i] * columns]
+        for i in range(0, count, width(zero)):
+            sums = zero
+            for j in range(step.size):
+                sums += params[j] * load(zero, block + (j * BLOCK + i))
+            store(scores + i, sums)
+        summed += _score_block(job, step, place, count)
+        for j in range(step.size if job.goal == GRADIENT else 0):
+            gradient[j] = dot(job.slopes, block + j * BLOCK, count) + (gradient[j] if place else 0)
+    return summed * loss_scale(job, step) + penalise(job, params, gradient, columns)
+
+
 def sparse_line(job: Job, step: Step) -> float:
     params, gradient, columns = step.params, step.gradient, job.columns
     values, indices, starts, summed = job.values, job.indices, job.starts, 0.0
@@ -70,8 +109,10 @@ def sparse_line(job: Job, step: Step) -> float:
     shrink, bias_slope = step.shrink if step.shrunk else 1.0, 0.0
     for place in range(0, step.count, BLOCK):
         count = min(BLOCK, step.count - place)
+        read, job.rows_read = job.rows_read, job.rows_read + count
         for i in range(count):
-            _prefetch_sparse(job, step, place + i)
+            if (read + i) % _SPARSE_BURST == 0:
+                _prefetch_sparse(job, step, place + i)
             row, product = row_at(job, step, place + i), 0.0
             for k in range(starts[row], starts[row + 1]):
                 product += values[k] * params[indices[k]]
@@ -109,13 +150,13 @@ def _score_block(job: Job, step: Step, place: int, count: int) -> float:
 
 @compiled
 def _prefetch_sparse(job: Job, step: Step, place: int) -> None:
-    prefetch(job.starts + row_at(job, step, place + AHEAD))
-    row = row_at(job, step, place + AHEAD // 2)
-    k, end = job.starts[row], job.starts[row + 1]
-    while k < end + job.per_line - 1:
-        prefetch(job.values + k)
-        prefetch(job.indices + k)
-        k += job.per_line
+    for ahead in range(place + _SPARSE_BURST, place + 2 * _SPARSE_BURST):
+        row = row_at(job, step, ahead)
+        start, count = job.starts[row], job.starts[row + 1] - job.starts[row]
+        prefetch_span(job, job.values + start, count)
+        prefetch_span(job, job.indices + start, count)
+        prefetch_target(job, row)
+        prefetch(job.starts + row_at(job, step, ahead + _SPARSE_BURST))
 
 
 @compiled

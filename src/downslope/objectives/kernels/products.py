@@ -42,7 +42,7 @@ def product(
     one = zeros(b)
     if columns == 1 and a_across == 1 and (flipped or b_down == 1):
         for i in range(rows):
-            out[i * out_down] = _dot(a + i * a_down, b, depth) + (out[i * out_down] if adds else 0)
+            out[i * out_down] = dot(a + i * a_down, b, depth) + (out[i * out_down] if adds else 0)
         return 0.0
     if columns == 1 and a_down == 1 and out_down == 1:  # transposed, this fills the lanes
         a, a_across, b, b_down, rows, columns = b, b_down, a, a_across, 1, rows
@@ -114,7 +114,7 @@ def _strip(zero: Lanes, shape: tuple) -> None:
 
 
 @compiled
-def _dot(a: Reals, b: Reals, count: int) -> float:
+def dot(a: Reals, b: Reals, count: int) -> float:
     sums = zeros(a)
     for k in range(0, count, width(sums)):
         sums += load(sums, a + k, count - k) * load(sums, b + k, count - k)
