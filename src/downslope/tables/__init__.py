@@ -16,7 +16,8 @@ from downslope.tables.output import write_predictions
 from downslope.tables.samples import SAMPLES
 from downslope.tables.survey import Survey
 from downslope.tables.table import Table
-from downslope.tables.target import Target, TargetSurvey
+from downslope.tables.target import Target
+from downslope.tables.target_survey import TargetSurvey
 
 __all__ = [
     "SAMPLES",

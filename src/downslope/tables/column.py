@@ -79,15 +79,13 @@ class Column:
         return decimal_mark(self.texts)
 
     def compact(self) -> "Column":
-        """In float32, if that moves no value by more than 1e-5 of the column's spread."""
+        """In float32, if that moves no value by more than 1e-5 of its distance from the others."""
         wide = self.numbers
         if wide is None or wide.dtype != np.float64 or self.declared:
             return self
+        sample = np.sort(wide[~np.isnan(wide)][:: len(wide) // 256 + 1])
+        low, middle, high = sample[np.arange(1, 4) * len(sample) // 4] if len(sample) else (0, 0, 0)
         with np.errstate(all="ignore"):
             narrow = wide.astype(np.float32)
-            error = np.fmax.reduce(np.abs(narrow - wide), initial=0.0)
-            # The quartiles of a few hundred rows: an outlier must not hide a fine spread.
-            sample = np.sort(wide[:: len(wide) // 256 + 1])
-            sample = sample[~np.isnan(sample)]
-            spread = sample[len(sample) * 3 // 4] - sample[len(sample) // 4] if len(sample) else 0
-        return replace(self, numbers=narrow) if error <= 1e-5 * spread or not error else self
+            is_harmed = np.abs(narrow - wide) > 1e-5 * (np.abs(wide - middle) + (high - low))
+        return self if is_harmed.any() else replace(self, numbers=narrow)

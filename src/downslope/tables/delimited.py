@@ -37,12 +37,14 @@ class Delimited(Part):
         columns = [Column.of_text([row[at] for row in rows]) for at in range(layout.width)]
         self._kept = self.choose_columns(layout, columns)
         self._notes = list(layout.notes)
+        self._plain: dict[int, str] = {}
         if not self.request.large:
             self._whole = list(self._python_chunks(self._notes))
             columns = list(self._whole[0].columns) if self._whole else columns
             self._kept = self.choose_columns(layout, columns)
         self._mark = usual_mark(columns, self._file.separator)
-        self._plain = self._plain_columns(columns) if self.request.large else {}
+        if self.request.large:
+            self._plain = self._plain_columns(columns)
 
     def _plain_columns(self, head: Sequence[Column]) -> dict[int, str]:
         """The decimal mark of each column that starts as numbers, and so need not be kept as text."""
@@ -78,9 +80,7 @@ class Delimited(Part):
                     yield Table(columns, source=self.source, first_row=done)
                     done += len(columns[0])
                 return
-        for chunk in self._python_chunks(notes, done, _CHUNK_CELLS // width + 1):
-            columns = [_as_numbers(c, self._plain.get(at)) for at, c in enumerate(chunk.columns)]
-            yield replace(chunk, columns=columns)
+        yield from self._python_chunks(notes, done, _CHUNK_CELLS // width + 1)
 
     def _python_chunks(
         self, notes: list[str], done: int = 0, size: int | None = None
@@ -90,7 +90,10 @@ class Delimited(Part):
         )
         while batch := list(islice(rows, size)):
             lines, cells = zip(*batch, strict=True)
-            columns = [Column.of_text(each) for each in zip(*cells, strict=True)]
+            columns = [
+                _column(each, self._plain.get(at))
+                for at, each in enumerate(zip(*cells, strict=True))
+            ]
             yield Table(columns, source=self.source, first_row=done, lines=np.array(lines))
             done += len(batch)
 
@@ -102,8 +105,12 @@ def _is_numeric(column: Column, meaning: Meaning) -> bool:
     )
 
 
-def _as_numbers(column: Column, mark: str | None) -> Column:
-    """The column with numbers in place of their text, to take less memory."""
+def _column(cells: Sequence[str], mark: str | None) -> Column:
+    """The cells as text; or, given a decimal mark, as numbers where they are, to take less memory."""
+    if mark == ".":
+        with suppress(ValueError):
+            return Column(np.array(cells, float))
+    column = Column.of_text(cells)
     if mark is None:
         return column
     meaning = Meaning(mark=mark)

@@ -75,9 +75,9 @@ class Encoder:
 
     @cached_property
     def feature_names(self) -> list[str]:
-        names = self.schema.names
-        expanded = [name for each in self.expansions for name in each.names(names[each.position])]
-        return [names[position] for position in self.numbers] + expanded
+        name = self.schema.name
+        expanded = [text for each in self.expansions for text in each.names(name(each.position))]
+        return [*map(name, self.numbers.tolist()), *expanded]
 
     @cached_property
     def sources(self) -> np.ndarray:

@@ -67,7 +67,7 @@ class Categories:
         other = len(self.levels) if self.pooled else -1
         codes, labels = meaning.labels(table.column(position))
         keys = [*map(meaning.key, labels), ""]
-        slots = np.array([known.get(key, other if key else -1) for key in keys], np.int16)[codes]
+        slots = np.array([known.get(key, other if key else -1) for key in keys], np.int32)[codes]
         return lambda rows: np.where(slots[rows] < 0, np.nan, slots[rows] == np.c_[:width])
 
 

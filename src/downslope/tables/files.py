@@ -22,7 +22,7 @@ from downslope.tables.parquet import Parquet
 from downslope.tables.part import Part, Request
 from downslope.tables.samples import sample_table
 from downslope.tables.schema import match_names
-from downslope.tables.table import Key, Table
+from downslope.tables.table import Key, Table, as_keys
 from downslope.tables.text import is_gzip
 from downslope.tables.words import listing, quote
 from downslope.tables.workbook import Workbook
@@ -67,8 +67,7 @@ def open_table(
     like: Encoder | None = None,
 ) -> "TableFiles":
     """As `read_table`, but large files are left on disk, to be gone through in chunks."""
-    targets = [] if target is None else [target] if isinstance(target, str | int) else target
-    return TableFiles(source, Request(sheet, targets, like.schema if like else None))
+    return TableFiles(source, Request(sheet, as_keys(target), like.schema if like else None))
 
 
 class TableFiles:

@@ -35,13 +35,14 @@ class Meaning:
     def parse(self, column: Column) -> tuple[np.ndarray, np.ndarray]:
         """For each distinct text: its value or NaN, and whether it is a stray word."""
         if self not in column.cache:
-            values = np.array([self._value(text) for text in column.texts], float)
+            values = np.array([self.value(text) for text in column.texts], float)
             stray = np.isnan(values)
             stray[stray] = [not is_gap(column.texts[code]) for code in np.flatnonzero(stray)]
             column.cache[self] = values, stray
         return column.cache[self]
 
-    def _value(self, text: str) -> float:
+    def value(self, text: str) -> float:
+        """The number or date in one cell, or NaN."""
         if self.kind == "date":
             return parse_date(text, bool(self.day_first))
         return parse_number(text.strip().removesuffix(self.unit) if self.unit else text, self.mark)
@@ -56,15 +57,18 @@ class Meaning:
         return np.where(np.isnan(parsed), column.numbers, parsed)
 
     def key(self, label: object) -> str:
-        """What all spellings of one category share: `Yes` and `yes `, `1` and `1.0`. Gaps give ""."""
+        """What the spellings of a category share: `Yes` and `yes.`, `1` and `1.0`. A gap has ""."""
         if isinstance(label, int | float):
             return number_text(label)
-        folded = fold(str(label))
-        if folded in GAPS:
+        text, folded = str(label), fold(str(label))
+        if folded in GAPS or (self.kind != "category" and is_gap(text)):
             return ""
-        if _PLAIN_NUMBER.fullmatch(folded) and not np.isnan(n := parse_number(folded, self.mark)):
-            return number_text(n)
-        return tidy(str(label)) if self.keep_case else folded
+        if self.kind == "number" or _PLAIN_NUMBER.fullmatch(folded):
+            value = self.value(folded if self.kind == "category" else text)
+            if abs(value) < 2**53:
+                return number_text(value)
+        key = tidy(text) if self.keep_case else folded
+        return key.removesuffix(".") if key[-2:-1].isalpha() else key
 
     def labels(self, column: Column) -> tuple[np.ndarray, list]:
         """The distinct cells, text or number, and each row's position among them (-1: empty)."""
@@ -96,8 +100,8 @@ def decide(column: Column, mark: str) -> Meaning:
 def _fits(meaning: Meaning, column: Column) -> bool:
     """Whether the column is of this kind, but for gaps and perhaps some stray words."""
     if len(column.texts) > 300 and column.numbers is None:  # spares a long parse of plain words
-        values, stray = meaning.parse(Column(texts=column.texts[:: len(column.texts) // 100]))
-        if np.isnan(values).all():
+        sample = Column(texts=column.texts[:: len(column.texts) // 100])
+        if np.isnan(meaning.parse(sample)[0]).all():
             return False
     values, stray = meaning.parse(column)
     good, words = column.counts[~np.isnan(values)], column.counts[stray]

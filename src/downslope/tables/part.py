@@ -12,8 +12,8 @@ from downslope.tables.column import Column
 from downslope.tables.layout import Layout
 from downslope.tables.numerals import reads_two_ways
 from downslope.tables.schema import Schema, match_names
-from downslope.tables.table import Key, Table, find_column, position_names
-from downslope.tables.words import unique_names
+from downslope.tables.table import Key, Table, find_column
+from downslope.tables.words import position_name, unique_names
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Part(ABC):
 
     @property
     def names(self) -> list[str]:
-        return self.header or position_names(self.width)
+        return self.header or list(map(position_name, range(self.width)))
 
     def targets(self) -> list[int]:
         """The positions of the target columns."""

@@ -22,9 +22,13 @@ _SETTINGS: dict[str, Any] = {
     "enable_external_file_cache": False,
     "python_enable_replacements": False,
     "temp_directory": "",
-    "threads": min(4, os.cpu_count() or 1),  # each holds buffers, and more gain little
 }
-_BUFFER = 2**21
+_SESSION = (
+    "SET enable_progress_bar = false; SET disable_parquet_prefetching = true; "
+    "PRAGMA disable_optimizer"  # on a wide table it would take longer than the scan
+)
+_BUFFER = 2**22  # bytes of CSV
+_BATCH_CELLS = 2**19
 _USUAL_GAPS = "'NA', '?', 'null', 'NULL', 'N/A', '-'"
 
 
@@ -33,14 +37,13 @@ class ScanError(Exception):
 
 
 @contextmanager
-def connect() -> Iterator[Any]:
+def connect(threads: int = 1) -> Iterator[Any]:
     """A database that downloads nothing and writes nothing."""
     import duckdb
 
     try:
-        with duckdb.connect(config=_SETTINGS) as database:
-            database.execute("SET enable_progress_bar = false")
-            database.execute("PRAGMA disable_optimizer")  # on a wide table it outlasts the scan
+        with duckdb.connect(config=_SETTINGS | {"threads": threads}) as database:
+            database.execute(_SESSION)
             yield database
     except (duckdb.Error, RuntimeError, UnicodeError) as error:
         if "interrupt" in str(error)[:80].lower():
@@ -84,7 +87,8 @@ def scan_csv(
         else [name]
         for at, name in enumerate(names)
     ]
-    return scan(selected, f"(SELECT {', '.join(names + numbers)} FROM {rows} WHERE {filled})")
+    source = f"(SELECT {', '.join(names + numbers)} FROM {rows} WHERE {filled})"
+    return scan(selected, source, threads=2)  # each holds about 50 MB of buffers
 
 
 def _number_sql(column: str, mark: str) -> str:
@@ -93,15 +97,26 @@ def _number_sql(column: str, mark: str) -> str:
     return f"TRY_CAST({text} AS DOUBLE)"
 
 
-def scan(selected: Sequence[Sequence[str]], source: str) -> Iterator[list[Column]]:
+def scan(
+    selected: Sequence[Sequence[str]], source: str, threads: int = 1
+) -> Iterator[list[Column]]:
     """Batches of columns, each from one or two SQL expressions: its numbers, its text, or both."""
     import nanoarrow
 
     expressions = ", ".join(f"{sql} AS e{at}" for at, sql in enumerate(chain(*selected)))
-    with connect() as database:
-        for batch in nanoarrow.c_array_stream(database.sql(f"SELECT {expressions} FROM {source}")):
+    with connect(threads) as database:
+        relation = database.sql(f"SELECT {expressions} FROM {source}")
+        for batch in nanoarrow.c_array_stream(_stream(relation, _BATCH_CELLS // len(selected))):
             arrays = iter(batch.children)
             yield [_column([next(arrays) for _ in sql]) for sql in selected]
+
+
+def _stream(relation: Any, rows: int) -> Any:
+    """Batches of about so many rows. In public, DuckDB offers that only through pyarrow."""
+    try:
+        return relation._submit("stream", max(rows, 2048)).arrow_capsule()
+    except (AttributeError, TypeError):
+        return relation  # 131,072 rows at a time, whatever the width
 
 
 def _column(arrays: list[Any]) -> Column:
@@ -115,17 +130,17 @@ def _column(arrays: list[Any]) -> Column:
 
 
 def _numbers(view: Any, kind: str) -> np.ndarray:
-    values = np.frombuffer(view.buffer(1), float if kind == "g" else np.float32, view.length).copy()
+    span = slice(view.offset, view.offset + view.length)
+    values = np.frombuffer(view.buffer(1), float if kind == "g" else np.float32)[span].copy()
     if view.null_count:
-        valid = np.unpackbits(
-            np.frombuffer(view.buffer(0), np.uint8), count=view.length, bitorder="little"
-        )
+        valid = np.unpackbits(np.frombuffer(view.buffer(0), np.uint8), bitorder="little")[span]
         values[valid == 0] = np.nan
     return values
 
 
 def _text(view: Any) -> Column:
-    ends, data = np.frombuffer(view.buffer(1), np.int32, view.length + 1), bytes(view.buffer(2))
+    ends = np.frombuffer(view.buffer(1), np.int32)[view.offset : view.offset + view.length + 1]
+    data = bytes(view.buffer(2))
     rows = np.flatnonzero(np.diff(ends))
     spans = zip(ends[rows].tolist(), ends[rows + 1].tolist(), strict=True)
     filled = Column.of_text([data[start:end].decode() for start, end in spans])

@@ -10,8 +10,8 @@ import numpy as np
 from downslope.errors import InputError
 from downslope.tables import stored
 from downslope.tables.meaning import Meaning
-from downslope.tables.table import Table, position_names
-from downslope.tables.words import fold_name, listing, quote
+from downslope.tables.table import Table
+from downslope.tables.words import fold_name, listing, position_name, quote
 
 _PLAIN = Meaning()
 
@@ -27,7 +27,10 @@ class Schema:
 
     @cached_property
     def names(self) -> list[str]:
-        return self.header or position_names(self.width)
+        return list(map(self.name, range(self.width)))
+
+    def name(self, position: int) -> str:
+        return self.header[position] if self.header else position_name(position)
 
     def meaning(self, position: int) -> Meaning:
         return self.meanings.get(position, _PLAIN)
@@ -54,7 +57,7 @@ class Schema:
     def _match_names(self, table: Table, wanted: np.ndarray) -> np.ndarray:
         found = match_names(self.names, table.names)[wanted]
         if (found < 0).any():
-            missing = [quote(self.names[position]) for position in wanted[found < 0]]
+            missing = [quote(self.name(position)) for position in wanted[found < 0]]
             raise InputError(
                 f"Missing from {table.source}: column{'s' * (len(missing) > 1)} {listing(missing)},"
                 f" which the model was fitted on. It has {listing(map(quote, table.names), 12)}."

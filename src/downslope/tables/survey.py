@@ -1,36 +1,33 @@
 """One pass over the training rows, from which an encoder is made."""
 
-from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from downslope.errors import InputError
-from downslope.tables.encoder import Encoder
-from downslope.tables.features import (
-    DATE_PARTS,
-    WEEKDAYS,
-    YEAR,
-    Categories,
-    Dates,
-    number_reader,
+from downslope.tables.choices import (
+    CONSTANT,
+    FILLED,
+    Choice,
+    Findings,
+    choose_categories,
+    choose_dates,
 )
-from downslope.tables.limits import MAX_FEATURES
+from downslope.tables.encoder import Encoder
+from downslope.tables.features import DATE_PARTS, Dates, number_reader
+from downslope.tables.limits import check_features
 from downslope.tables.meaning import Meaning
 from downslope.tables.moments import Moments
 from downslope.tables.numerals import reads_two_ways
 from downslope.tables.rows import row_blocks, weighted_rows
 from downslope.tables.schema import Schema
 from downslope.tables.sparse import sparse_part
-from downslope.tables.table import Key, Table
+from downslope.tables.table import Key, Table, as_keys
 from downslope.tables.tally import Tally
 from downslope.tables.target import Target
-from downslope.tables.words import listing, quote
-
-MAX_LEVELS = 500
-_RARE_ROWS, _RARE_SHARE = 5, 0.01  # a category with less than both is pooled
-_ROWS_FOR_CALENDAR = 50  # with fewer, a dozen features for each date would be fitted to noise
+from downslope.tables.words import quote
 
 
 class Survey:
@@ -44,26 +41,34 @@ class Survey:
     array([3.])
     """
 
-    def __init__(self, target: Target | Sequence[Key] | None = None, drop: Sequence[Key] = ()):
-        self._targets = target.names if isinstance(target, Target) else list(target or ())
-        self._drop = [drop] if isinstance(drop, str | int) else list(drop)
+    def __init__(
+        self, target: Target | Key | Sequence[Key] | None = None, drop: Key | Sequence[Key] = ()
+    ) -> None:
+        self._targets = as_keys(target.names if isinstance(target, Target) else target)
+        self._drop = as_keys(drop)
         self._started = False
-        self._weight, self._lightest = 0.0, 1.0
-        self._found: defaultdict[str, list[str]] = defaultdict(list)
+        self._weight = 0.0
+        self._row_weight = 1.0  # what counts as one row: 1, or the lightest if that is less
+        self._dates: dict[int, Moments] = {}
+        self._tallies: dict[int, Tally] = {}
+        self._spellings = Findings()
 
     def add(self, table: Table, rows: Any = None, weights: Any = None) -> None:
-        """Take in these rows. `weights` has one for each row of the table; a row with 0 is skipped."""
+        """Take in these rows. `weights` has one for each row of the table; 0 leaves it out."""
         if not self._started:
             self._start(table)
         rows, weights = weighted_rows(table, rows, weights)
         if not len(weights):
             return
-        self._weight += weights.sum()
-        self._lightest = min(self._lightest, weights.min())
-        self._settle_empty_columns(table)
+        self._weight += float(weights.sum())
+        self._row_weight = min(self._row_weight, float(weights.min()))
+        if table.matrix is None:
+            self._settle_columns(table)
         self._add_numbers(table, rows, weights)
         for position, moments in self._dates.items():
-            read = Dates(position, DATE_PARTS).reader(table, position, self._meanings[position])
+            read = Dates(position, DATE_PARTS).reader(
+                table, position, self._schema.meaning(position)
+            )
             for place, block_rows in row_blocks(rows, table.rows, len(DATE_PARTS)):
                 moments.add(read(block_rows), weights[place])
         for position, tally in self._tallies.items():
@@ -71,44 +76,37 @@ class Survey:
 
     def _start(self, table: Table) -> None:
         self._started, self._sparse = True, table.sparse
-        self._meanings: dict[int, Meaning] = {}
         targets = [table.find(key) for key in self._targets]
-        self._schema = Schema(table.width, table.header, targets, self._meanings)
+        self._schema = Schema(table.width, table.header, targets, {})
         self._numbers = np.delete(np.arange(table.width), targets + [*map(table.find, self._drop)])
         self._moments = Moments(len(self._numbers))
-        self._dates: dict[int, Moments] = {}
-        self._tallies: dict[int, Tally] = {}
-        if table.matrix is None:
-            self._meanings.update({position: table.meaning(position) for position in targets})
 
-    def _settle_empty_columns(self, table: Table) -> None:
+    def _settle_columns(self, table: Table) -> None:
         """Decide what each column means, in the first chunk where it has a value."""
-        if table.matrix is not None:
-            return
         is_number = np.ones(len(self._numbers), bool)
         for index in np.flatnonzero(self._moments.weight == 0):
             position = int(self._numbers[index])
-            meaning = self._meanings[position] = table.meaning(position)
+            meaning = self._schema.meanings[position] = table.meaning(position)
             self._note_spelling(table, position, meaning)
             is_number[index] = meaning.kind == "number"
             if meaning.kind == "date":
                 self._dates[position] = Moments(len(DATE_PARTS))
             elif meaning.kind == "category":
-                self._tallies[position] = Tally(meaning)
-                self._tallies[position].weights[""] += self._moments.gaps[index]
+                self._tallies[position] = Tally(meaning, gaps=int(self._moments.gaps[index]))
         self._numbers = self._numbers[is_number]
         self._moments.keep(is_number)
 
     def _note_spelling(self, table: Table, position: int, meaning: Meaning) -> None:
-        column, name = table.column(position), table.names[position]
+        column, name, found = table.column(position), table.names[position], self._spellings
         if meaning.day_first is not None:
-            self._found[f"Read with the {'day' if meaning.day_first else 'month'} first"] += [name]
+            found[f"Read with the {'day' if meaning.day_first else 'month'} first"].append(name)
         elif meaning.kind == "number" and not column.mark:
             doubtful = (t for t in column.texts if "," in t or (meaning.mark == "," and "." in t))
             if text := next(filter(reads_two_ways, doubtful), None):
                 mark = "point" if meaning.mark == "." else "comma"
-                heading = f"Ambiguous numbers were read as having a decimal {mark}"
-                self._found[heading] += [f"{name} ({quote(text)})"]
+                found[f"Ambiguous, and read with a decimal {mark}"].append(
+                    f"{name} ({quote(text)})"
+                )
 
     def _add_numbers(self, table: Table, rows: np.ndarray | None, weights: np.ndarray) -> None:
         positions = self._numbers
@@ -126,102 +124,48 @@ class Survey:
     ) -> Encoder:
         """The encoder for the rows seen so far. See `Encoder.fit` for the options."""
         if not self._weight:
-            raise InputError("There are no rows to learn from: all are empty or have zero weight.")
-        found = defaultdict(list, {heading: [*names] for heading, names in self._found.items()})
-        kept = self._moments.varies | keep_constant
-        self._describe_numbers(kept, found)
-        parts: list[Dates | Categories] = []
-        statistics = [self._moments.standard(kept)]
-        for position in sorted(self._dates | self._tallies):
-            expand = self._date_features if position in self._dates else self._category_features
-            if made := expand(position, keep_constant, found):
-                parts.append(made[0])
-                statistics.append(made[1])
-        mean, spread = np.hstack(statistics)
-        notes = [f"{heading}: {listing(names)}." for heading, names in found.items()]
-        self._check_size(len(mean), len(mean) - kept.sum(), notes)
-        schema, ones = self._schema, np.ones(len(mean))
-        meanings = {at: each for at, each in schema.meanings.items() if each != Meaning()}
+            raise InputError("There are no rows to learn from: none has a weight above zero.")
+        found = Findings()
+        keep_constant = keep_constant or not center  # with no intercept, a constant is one
+        choices = self._choices(keep_constant, found)
+        kept = self._kept_numbers(keep_constant, bool(choices), found)
+        mean, spread = np.hstack([self._moments.standard(kept), *(c.statistics for c in choices)])
+        if not len(mean):
+            why = " ".join(found.notes()) or "Add one, or drop fewer."
+            raise InputError(f"No column is left to predict from. {why}")
+        check_features(len(mean) - kept.sum())
+        meanings = {at: each for at, each in self._schema.meanings.items() if each != Meaning()}
         return Encoder(
-            Schema(schema.width, schema.header, schema.targets, meanings),
+            replace(self._schema, meanings=meanings),
             self._numbers[kept],
-            parts,
+            [choice.features for choice in choices],
             fill=mean,
-            shift=mean if scale and center and not self._sparse else 0 * ones,
-            scale=spread if scale else ones,
-            notes=notes,
+            shift=mean if scale and center and not self._sparse else np.zeros(len(mean)),
+            scale=spread if scale else np.ones(len(mean)),
+            notes=self._spellings.notes() + found.notes(),
         )
 
-    def _check_size(self, features: int, expanded: int, notes: list[str]) -> None:
-        if not features:
-            few = " The table has only 1 sample." * (self._weight == self._lightest)
-            why = " ".join(note for note in notes if note.startswith("Left out"))
-            raise InputError(
-                f"No column is left to predict from.{few} {why or 'Add one, or drop fewer.'}"
+    def _choices(self, keep_constant: bool, found: Findings) -> list[Choice]:
+        rows, choices = self._weight / self._row_weight, []
+        for at, moments in self._dates.items():
+            name = self._schema.name(at)
+            choices.append(choose_dates(at, name, moments, rows, keep_constant, found))
+        for at, tally in self._tallies.items():
+            name = self._schema.name(at)
+            choices.append(
+                choose_categories(at, name, tally, self._row_weight, keep_constant, found)
             )
-        if expanded > MAX_FEATURES:
-            raise InputError(
-                f"The text and date columns would make {expanded:,} features; the limit is "
-                f"{MAX_FEATURES:,}. Drop those with the most categories."
-            )
+        return sorted(filter(None, choices), key=lambda choice: choice.features.position)
 
-    def _describe_numbers(self, kept: np.ndarray, found: dict[str, list[str]]) -> None:
+    def _kept_numbers(self, keep_constant: bool, has_others: bool, found: Findings) -> np.ndarray:
         moments = self._moments
-        empty = moments.weight == 0
-        for heading, chosen in ("Left out as constant", ~empty), ("Left out as empty", empty):
-            if len(positions := self._numbers[chosen & ~kept]):
-                found[heading] += [self._schema.names[position] for position in positions]
+        kept, empty = moments.varies | keep_constant, moments.weight == 0
+        if not (has_others or kept.any()):
+            kept = ~empty  # a model needs an input, even if it can only learn the average
+        for heading, left_out in (CONSTANT, ~kept & ~empty), ("Left out as empty", ~kept & empty):
+            found[heading] += map(self._schema.name, self._numbers[left_out].tolist())
         for index in np.flatnonzero(kept & (moments.gaps > 0)):
-            name = self._schema.names[self._numbers[index]]
-            found["Gaps filled with the mean"] += [f"{name} ({moments.gaps[index]:,})"]
-
-    def _date_features(self, position: int, keep_constant: bool, found: dict) -> tuple | None:
-        moments, name = self._dates[position], self._schema.names[position]
-        span, kept = moments.high[0] - moments.low[0], moments.varies
-        kept[1:] &= self._weight / self._lightest >= _ROWS_FOR_CALENDAR
-        kept[1:3] &= span >= 0.9 * YEAR  # a cycle seen less than once cannot be told from a trend
-        kept[-len(WEEKDAYS) :] &= span >= 14
-        kept[0] |= keep_constant
-        found["Turned into date features" if kept.any() else "Left out as constant"] += [name]
-        parts = [part for part, keep in zip(DATE_PARTS, kept, strict=True) if keep]
-        return (Dates(position, parts), moments.standard(kept)) if parts else None
-
-    def _category_features(self, position: int, keep_constant: bool, found: dict) -> tuple | None:
-        tally, name = self._tallies[position], self._schema.names[position]
-        # Counted in rows, where weights below 1 are scaled until the lightest row is one.
-        counts = {key: weight / self._lightest for key, weight in tally.weights.items() if weight}
-        total = self._weight / self._lightest
-        if _is_identifier(tally, counts, total):
-            found["Left out as identifiers or free text"] += [name]
-            return None
-        common = [key for key in counts if counts[key] >= min(_RARE_ROWS, _RARE_SHARE * total)]
-        common = sorted(sorted(common, key=lambda key: (-counts[key], key))[:MAX_LEVELS])
-        rare = counts.keys() - {*common, ""}
-        if len(common) + bool(rare) < 2 and not (keep_constant and common):
-            found["Left out as constant"] += [name]
-            return None
-        sizes = [counts[key] for key in common]
-        if rare:
-            sizes.append(sum(counts[key] for key in sorted(rare)) + tally.overflow / self._lightest)
-            found["Rare categories pooled"] += [f"{name} ({len(rare):,})"]
-        found["Encoded as categories"] += [f"{name} ({len(sizes)})"]
-        if "" in counts:
-            found["Gaps made a category" if "" in common else "Gaps filled with the mean"] += [name]
-        found_twice = [" = ".join(map(quote, spellings[:3])) for spellings in tally.merged()]
-        for spellings in found_twice:
-            found["Taken as the same category"] += [spellings]
-        levels, shares = [str(tally.label(key)) for key in common], np.array(sizes) / sum(sizes)
-        if len(sizes) == 2:
-            return Categories(position, levels[1:], bool(rare), levels[0]), [shares[1:], [1.0]]
-        return Categories(position, levels, bool(rare)), [shares, np.ones(len(shares))]
-
-
-def _is_identifier(tally: Tally, counts: dict[str, float], total: float) -> bool:
-    """Whether most cells are nearly one of a kind, so that a new row would seldom match one."""
-    filled = total - counts.get("", 0)
-    distinct = len(tally.keys)
-    return (
-        bool(tally.overflow)
-        or (distinct > 0.5 * filled and distinct > 10)
-        or distinct == filled > 4
-    )
+            found[FILLED].append(
+                f"{self._schema.name(self._numbers[index])} ({moments.gaps[index]:,})"
+            )
+        return kept

@@ -10,9 +10,9 @@ import numpy as np
 
 from downslope.errors import InputError, unknown
 from downslope.tables.column import Column, Rows
-from downslope.tables.dates import two_way_dates
+from downslope.tables.dates import day_comes_first, two_way_dates
 from downslope.tables.meaning import Meaning, decide
-from downslope.tables.words import fold_name, quote
+from downslope.tables.words import fold_name, position_name, quote
 
 Key = str | int  # a column's name or position
 
@@ -63,7 +63,7 @@ class Table:
 
     @cached_property
     def names(self) -> list[str]:
-        return self.header or position_names(self.width)
+        return self.header or list(map(position_name, range(self.width)))
 
     def find(self, key: Key) -> int:
         """The position of the column with this name (in any case) or position (-1: the last)."""
@@ -76,10 +76,14 @@ class Table:
         return Column(cells.reshape(-1))
 
     def meaning(self, position: int) -> Meaning:
-        """What the column's own cells say that it is."""
+        """What the column's cells say that it is. Other columns may settle the order of its dates."""
         column = self.column(position)
         if "meaning" not in column.cache:
-            column.cache["meaning"] = decide(column, self.mark)
+            meaning = decide(column, self.mark)
+            if meaning.kind == "date" and meaning.day_first is None and two_way_dates(column.texts):
+                every = (text for each in self.columns for text in each.texts[:10_000])
+                meaning = replace(meaning, day_first=day_comes_first(two_way_dates(every)))
+            column.cache["meaning"] = meaning
         return column.cache["meaning"]
 
     def numbers(self, key: Key, rows: Rows | None = None) -> np.ndarray:
@@ -156,9 +160,9 @@ class Table:
         )
 
 
-def position_names(width: int) -> list[str]:
-    """The names of columns that have none."""
-    return [f"column{position}" for position in range(width)]
+def as_keys(keys: Key | Sequence[Key] | None) -> list[Key]:
+    """No column, one or several, as a list."""
+    return [] if keys is None else [keys] if isinstance(keys, str | int) else list(keys)
 
 
 def find_column(names: Sequence[str], key: Key) -> int:

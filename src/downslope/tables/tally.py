@@ -7,7 +7,7 @@ import numpy as np
 
 from downslope.tables.column import Column
 from downslope.tables.meaning import Meaning
-from downslope.tables.words import tidy
+from downslope.tables.words import quote, tidy
 
 _MOST_KEYS = 200_000  # bounds memory on a column of identifiers; far above any number kept
 
@@ -15,9 +15,9 @@ _MOST_KEYS = 200_000  # bounds memory on a column of identifiers; far above any 
 class Tally:
     """The weight of each category, by its key. The key of the gap is ""."""
 
-    def __init__(self, meaning: Meaning) -> None:
+    def __init__(self, meaning: Meaning, gaps: int = 0) -> None:
         self.meaning = meaning
-        self.weights: Counter[str] = Counter()
+        self.weights: Counter[str] = Counter({"": gaps})
         self.overflow = 0.0  # the weight of categories that came too late to be counted
         self._spellings: defaultdict[str, Counter] = defaultdict(Counter)
 
@@ -47,9 +47,9 @@ class Tally:
     def label(self, key: str) -> Any:
         """A category's most common spelling."""
         spellings = self._spellings[key]
-        return max(spellings, key=lambda each: (spellings[each], -len(str(each)), str(each)))
+        return max(spellings, key=lambda s: (spellings[s], -len(str(s)), str(s))) if key else ""
 
-    def merged(self) -> list[list[str]]:
-        """The spellings of each category that has several."""
+    def merged(self) -> list[str]:
+        """The spellings of each category that has several, as `'Yes' = 'yes'`."""
         several = (each for key, each in self._spellings.items() if key and len(each) > 1)
-        return [[str(label) for label in spellings] for spellings in several]
+        return [" = ".join(map(quote, list(spellings)[:3])) for spellings in several]

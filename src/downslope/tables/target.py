@@ -7,20 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from downslope.errors import InputError, unknown
+from downslope.errors import InputError
 from downslope.tables import stored
 from downslope.tables.frames import as_table
-from downslope.tables.limits import MAX_CLASSES
 from downslope.tables.meaning import Meaning
-from downslope.tables.numerals import parse_number
-from downslope.tables.rows import row_numbers, weighted_rows
+from downslope.tables.rows import row_numbers
 from downslope.tables.schema import Schema
 from downslope.tables.table import Key, Table
-from downslope.tables.tally import Tally
-from downslope.tables.words import listing, plural, quote
+from downslope.tables.words import listing, quote
 
 TASKS = ("regression", "classification")
-FEW_CLASSES = 20  # more distinct whole numbers than this are a quantity
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,13 +49,15 @@ class Target:
         Text is classes, and so are a few whole numbers that repeat; other numbers are a regression.
         `classes` declares the labels beforehand, in any order.
         """
+        from downslope.tables.target_survey import TargetSurvey  # which imports this module
+
         survey = TargetSurvey(columns, task, classes)
         survey.add(as_table(table, vector=True), weights)
         return survey.target()
 
     @property
     def names(self) -> list[str]:
-        return [self.schema.names[position] for position in self.schema.targets]
+        return list(map(self.schema.name, self.schema.targets))
 
     def rows(self, table: Any) -> np.ndarray:
         """The rows that have a target."""
@@ -69,7 +67,8 @@ class Target:
         """Each row's class as a position in `classes`, or its value (a column for each target)."""
         table = as_table(table, vector=True)
         values, present = self._read(table)
-        rows = np.arange(table.rows) if rows is None else row_numbers(rows, table.rows)
+        rows = row_numbers(rows, table.rows)
+        rows = np.arange(table.rows) if rows is None else rows
         values, positions = values[rows], self._positions(table)
         if not present[rows].all():
             place = table.locate(rows[present[rows].argmin()], positions[0])
@@ -131,122 +130,3 @@ class Target:
             stored.require((len(classes) > 1) == (task == "classification"), "wrong classes")
             ambiguous, notes = stored.typed(saved["ambiguous"], bool), saved["notes"]
             return cls(schema, task, classes, ambiguous, stored.list_of(notes, str))
-
-
-class TargetSurvey:
-    """One pass over the target: `add` each chunk, then ask for the `target`."""
-
-    def __init__(
-        self, columns: Key | Sequence[Key] | None, task: str | None = None, classes: Any = None
-    ) -> None:
-        if task not in (None, *TASKS):
-            raise unknown("task", task, TASKS)
-        self._columns = [columns] if isinstance(columns, str | int) else columns
-        self._task = task if classes is None else "classification"
-        self._declared = None if classes is None else as_table(classes, vector=True).column(0)
-        self._schema: Schema | None = None
-        self._rows = self._missing = 0
-
-    def add(self, table: Table, weights: Any = None) -> None:
-        """Take in the table's rows, but for those with weight 0."""
-        if self._schema is None:
-            self._schema = self._start(table)
-        rows, _ = weighted_rows(table, None, weights)
-        chosen = slice(None) if rows is None else rows
-        targets, meaning = self._schema.targets, self._tally.meaning
-        if meaning.kind == "number":
-            values = np.array(
-                [table.values(at, self._schema.meaning(at))[chosen] for at in targets]
-            )
-            table.refuse_infinity(values, targets, chosen)
-            present = ~np.isnan(values).any(axis=0)
-            if self._task is None and not _few_whole_numbers(values[0, present]):
-                self._task = "regression"
-            self._rows, self._missing = self._rows + len(present), self._missing + (~present).sum()
-        if self._task != "regression":
-            self._tally.add(table.column(targets[0]), rows, None)
-        if self._task is None and len(self._tally.keys) > FEW_CLASSES:
-            self._task = "regression"
-
-    def _start(self, table: Table) -> Schema:
-        keys = range(table.width) if self._columns is None else self._columns
-        meanings = {position: table.meaning(position) for position in map(table.find, keys)}
-        if not meanings:
-            raise InputError("No target was given. Name the column to predict.")
-        if len(meanings) > 1 and self._task == "classification":
-            raise InputError(f"Classification takes one target column, not {len(meanings)}.")
-        self._task = "regression" if len(meanings) > 1 else self._task
-        for position, meaning in meanings.items():
-            name = quote(table.names[position])
-            if meaning.kind == "date" and self._task != "classification":
-                raise InputError(f"The target {name} holds dates. Choose numbers or classes.")
-            if meaning.kind == "category" and self._task == "regression":
-                meanings[position] = Meaning("number", meaning.mark)  # its words will be refused
-            elif meaning.kind == "category" or _is_boolean(table, position):
-                self._task = self._task or "classification"
-        self._tally = Tally(next(iter(meanings.values())))
-        return Schema(table.width, table.header, list(meanings), meanings)
-
-    def target(self) -> Target:
-        """The target for the rows seen so far."""
-        assert self._schema is not None, "add a table first"
-        name = listing(quote(self._schema.names[position]) for position in self._schema.targets)
-        if self._task == "classification":
-            self._rows = sum(self._tally.weights.values()) + int(self._tally.overflow)
-            self._missing = self._tally.weights[""]
-        filled, distinct = self._rows - self._missing, len(self._tally.keys)
-        if not filled:
-            raise InputError(f"The target {name} has no values. Choose another column.")
-        notes = [f"Dropped {plural(self._missing, 'row')} with no target."] * bool(self._missing)
-        if self._task == "regression" or (self._task is None and distinct > max(1, 0.7 * filled)):
-            return Target(self._schema, "regression", notes=notes)
-        classes = self._classes(name, filled)
-        merged = [" = ".join(map(quote, spellings[:3])) for spellings in self._tally.merged()]
-        notes += [f"Taken as the same class: {listing(merged)}."] * bool(merged)
-        return Target(self._schema, "classification", classes, self._task is None, notes)
-
-    def _classes(self, name: str, rows: int) -> list:
-        tally = self._tally
-        if self._declared is not None:
-            tally = Tally(tally.meaning)
-            tally.add(self._declared, None, None)
-        elif len(tally.keys) > max(FEW_CLASSES, 0.9 * rows):
-            raise InputError(
-                f"The target {name} has {len(tally.keys):,} different values in {rows:,} rows, too "
-                "many to be classes. Choose another column, or a regression if they are continuous."
-            )
-        if len(tally.keys) > MAX_CLASSES:
-            raise InputError(
-                f"The target {name} has {len(tally.keys):,} classes; the limit is {MAX_CLASSES:,}. "
-                "Merge some, or choose another column."
-            )
-        labels = [tally.label(key) for key in tally.keys]
-        if len(labels) < 2:
-            raise InputError(
-                f"The target {name} has only one class, {listing(map(quote, labels))}, so there is "
-                "nothing to learn. Add rows with another value, or choose another column."
-            )
-        return _in_order(labels, tally.meaning)
-
-
-def _few_whole_numbers(values: np.ndarray) -> bool:
-    return bool((values == np.round(values)).all()) and len(np.unique(values)) <= FEW_CLASSES
-
-
-def _is_boolean(table: Table, position: int) -> bool:
-    column = table.column(position)
-    if column.numbers is not None:
-        return column.numbers.dtype == bool
-    return any(text.strip().lower() in ("true", "false") for text in column.texts[:5])
-
-
-def _in_order(labels: list, meaning: Meaning) -> list:
-    """Numbers by value, even those typed as text; other text as Python sorts it."""
-    if not any(isinstance(label, str) for label in labels):
-        return sorted(labels)
-    texts = [label if isinstance(label, str) else meaning.key(label) for label in labels]
-    if meaning.kind != "number":
-        return sorted(texts)
-    return sorted(
-        texts, key=lambda text: parse_number(text.removesuffix(meaning.unit), meaning.mark)
-    )

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from downslope.errors import InputError
-from downslope.tables.layout import HEAD_ROWS, Row, is_blank
+from downslope.tables.header import Row
+from downslope.tables.layout import HEAD_ROWS, is_blank
 from downslope.tables.separator import DECLARATION, find_separator, split_rows
 from downslope.tables.words import listing, quote
 

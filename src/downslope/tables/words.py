@@ -4,27 +4,13 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
+_SPREADSHEET_ERRORS = ["#n/a", "#na", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"]
 GAPS = frozenset(
-    [
-        "",
-        "?",
-        "-",
-        "--",
-        "---",
-        "\N{EN DASH}",
-        "\N{EM DASH}",
-        ".",
-        "..",
-        "...",
-        r"\n",
-        "nan",
-        "-nan",
-    ]
-    + ["na", "n/a", "n.a.", "<na>", "nat", "null", "(null)", "#n/a", "#na", "#div/0!", "#value!"]
-    + ["#ref!", "#name?", "#num!", "#null!"]
-)
-# Among numbers or dates these stand for a gap. Among words they are answers like any other.
-GAP_WORDS = frozenset(["none", "nil", "missing", "unknown", "undefined", "(blank)", "n.d.", "k.a."])
+    {"", "?", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "null", "(null)", r"\n"}
+).union(_SPREADSHEET_ERRORS)
+# Among numbers or dates these stand for a gap too. Among words they are answers like any other.
+_GAP_WORDS = {"none", "nil", "missing", "unknown", "undefined", "(blank)", "n.d.", "k.a."}
+_GAP_MARKS = "-.\N{EN DASH}\N{EM DASH}"
 
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f\u200b\u200e\u200f\ufeff]")
 
@@ -47,12 +33,17 @@ def fold_name(name: str) -> str:
 def is_gap(text: str) -> bool:
     """Whether a cell of a number or date column says that it has no value."""
     folded = fold(text)
-    return folded in GAPS or folded in GAP_WORDS
+    return folded in GAPS or folded in _GAP_WORDS or not folded.strip(_GAP_MARKS)
+
+
+def position_name(position: int) -> str:
+    """The name of a column that has none."""
+    return f"column{position}"
 
 
 def unique_names(names: Sequence[str]) -> list[str]:
     """Tidy names, with a blank one named after its position and a repeat given `_2`, `_3`."""
-    wanted = [tidy(name) or f"column{position}" for position, name in enumerate(names)]
+    wanted = [tidy(name) or position_name(position) for position, name in enumerate(names)]
     taken, repeats, unique = set(wanted), dict.fromkeys(wanted, 0), []
     for name in wanted:
         repeats[name] += 1

@@ -56,11 +56,11 @@ class Workbook(Part):
                 return _load(book, names[find_column(names, wanted)])
             except InputError:
                 raise unknown("sheet", wanted, names) from None
-        # A cover sheet has one column of prose, and a hidden sheet is not what the user sees.
         sheets = [_load(book, each.name) for each in book.sheets_metadata if _is_shown(each)]
-        sheets = sheets or [_load(book, names[0])]
+        sheets = [each for each in sheets if each.height] or [_load(book, names[0])]
+        # The first that looks like a table: a cover sheet has one column, or a few lines.
         sheet = max(sheets, key=lambda each: (min(each.width, 2), min(each.height, 5)))
-        if others := [quote(name) for name in names if name != sheet.name]:
+        if others := [quote(each.name) for each in sheets if each is not sheet]:
             self._notes.append(f"Read the sheet {quote(sheet.name)}, not {listing(others)}.")
         return sheet
 
