@@ -1,0 +1,63 @@
+"""Words and numbers as figures and pages show them."""
+
+import html
+import math
+from collections.abc import Mapping
+from typing import Any
+
+LONGEST_LABEL = 60
+
+
+def plain(text: object) -> str:
+    """Text that Plotly will show as it is: no tag, link, template or TeX gets through.
+
+    >>> plain("<b>%{x}</b> $5")
+    '&lt;b&gt;&#37;{x}&lt;/b&gt; &#36;5'
+    """
+    whole = str(text)
+    short = whole if len(whole) <= LONGEST_LABEL else whole[: LONGEST_LABEL - 1] + "…"
+    return html.escape(short, quote=False).replace("%{", "&#37;{").replace("$", "&#36;")
+
+
+def titled(text: object, **axis: Any) -> dict[str, Any]:
+    """A Plotly axis with this title."""
+    return {"title": {"text": plain(text)}, **axis}
+
+
+def number(value: float, digits: int = 4) -> str:
+    """A number for people to read, never "nan".
+
+    >>> number(3.819989951e210), number(206855.8), number(0.084604), number(float("nan"))
+    ('3.82e210', '206,856', '0.0846', 'undefined')
+    """
+    if not math.isfinite(value):
+        return "undefined" if math.isnan(value) else "too large to hold"
+    if 1000 <= abs(value) < 1e7 and digits < 7:
+        return f"{value:,.0f}"
+    mantissa, _, exponent = f"{value + 0.0:.{digits}g}".partition("e")
+    return f"{mantissa}e{int(exponent)}" if exponent else mantissa
+
+
+def arguments(values: Mapping[str, Any]) -> str:
+    """Keyword arguments as they are typed in Python, without those that are None."""
+    return ", ".join(f"{name}={value!r}" for name, value in values.items() if value is not None)
+
+
+def words(name: str) -> str:
+    """A name from the code, for people.
+
+    >>> words("too_slow")
+    'Too slow'
+    """
+    return name.replace("_", " ").capitalize()
+
+
+def describe(objective: Any) -> str:
+    """What is being minimised, in a few words."""
+    if surface := getattr(objective, "surface", None):
+        return f"{surface.title}: {surface.text}"
+    if network := getattr(objective, "network", None):
+        sizes = "-".join(map(str, network.sizes))
+        return f"{'Linear model' if network.is_linear else f'Network {sizes}'}, {objective.loss.name} loss"
+    kind = getattr(objective, "kind", type(objective).__name__)  # a saved run's stand-in has a kind
+    return getattr(objective, "text", f"{kind} of {objective.start.size:,} parameters")
