@@ -18,7 +18,6 @@ from downslope.engine.native.words import (
     Doubles,
     Lanes,
     Reals,
-    call,
     compiled,
     exp,
     first,
@@ -41,19 +40,6 @@ class Scorer(Struct):
     outputs: int  # scores in a row
     target_width: int  # targets in a row: as many, or one class number
     each: int
-
-
-@compiled
-def score(
-    scorer: Scorer,
-    scores: Reals,
-    targets: Reals,
-    weights: Reals,
-    slopes: Reals,
-    rows: int,
-    scale: float,
-) -> float:
-    return call(scorer.kernel, scorer, scores, targets, weights, slopes, rows, scale)
 
 
 @cache

@@ -50,16 +50,21 @@ class _Stepper(CompiledStepper):
         super().__init__(
             objective, settings, state, trace, space.kernel, space.model, objective.ids, stint
         )
-        self.workers = 1
+        self.workers, self.alone_for, self.back_off = 1, 0, 1
         if is_compiled and space.model is not space.job:
             block = min(rows, BLOCK) * objective.row_seconds + updating
             self.workers = min(space.workers, cores.available(), int(block / _WORTH_SHARING))
 
     def advance(self, count: int) -> Stop | None:
-        if self.workers < 2 or count * self.seconds < _WORTH_THREADS:
+        self.alone_for -= 1
+        if self.workers < 2 or count * self.seconds < _WORTH_THREADS or self.alone_for > 0:
             return super().advance(count)
-        with assembled(self.space.model.held["crew"], self.workers):
-            return super().advance(count)
+        with assembled(self.space.model.held["crew"], self.workers) as shares:
+            stop = super().advance(count)
+        # On a busy machine a helper that loses its core mid-task holds everyone up.
+        self.back_off = min(2 * self.back_off, 32) if min(shares) < 0.7 else 1
+        self.alone_for = self.back_off - 1
+        return stop
 
     def __del__(self) -> None:
         self.idle.append(self.space)

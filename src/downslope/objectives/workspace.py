@@ -20,6 +20,7 @@ from downslope.objectives.kernels.products import PANEL_BYTES, product
 from downslope.objectives.network import Network
 
 MOST_WORKERS = 8  # on one step: past this, meeting costs more than sharing gains
+_WORTH_SLICING = 256  # inputs
 _PIECE = 8192  # weights in a piece, unless that is under 64 rows of them
 
 
@@ -67,6 +68,7 @@ class Workspace:
 
     def _net(self, first_layer: Any) -> layers.Net:
         network, real = self.network, self.real
+        activate = activation_kernel(type(network.activation))
         pieces = _pieces(network, whole_first=first_layer is not None)
         outputs = np.array(network.sizes[1:])[pieces[:, 0]]
         largest = int((pieces[:, 2] * outputs)[first_layer is not None :].max(initial=0))
@@ -80,9 +82,7 @@ class Workspace:
             pieces=pieces,
             n_pieces=len(pieces),
             product=kernel(product, real),
-            activate=0
-            if network.is_linear
-            else kernel(activation_kernel(type(network.activation)), real),
+            activate=0 if network.is_linear else kernel(activate, real),
             first_layer=kernel(first_layer, real, self.data) if first_layer else 0,
             dropout=network.dropout,
             scratch=aligned(self.workers * scratch_size, real),
@@ -91,6 +91,9 @@ class Workspace:
             group_losses=np.zeros(layers.BLOCK // layers.GROUP),
             piece_sums=np.zeros(2 * len(pieces)),
         )
+        if first_layer is None and network.sizes[0] >= _WORTH_SLICING:
+            sums = (layers.SLICES - 1) * layers.BLOCK * self.layers[0].result_down
+            net.set(may_slice=True, slices=aligned(sums, real))
         task = kernel(layers.network_task, real, self.data)
         net.set(crew=new_crew(task, net.address, max(len(pieces), MOST_WORKERS)))
         return net

@@ -8,6 +8,7 @@ if the others get no processor time, it does them all. No result depends on who 
 import ctypes
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -48,16 +49,25 @@ def new_crew(work: object, context: int, most_tasks: int) -> Crew:
 
 
 @contextmanager
-def assembled(crew: Crew, workers: int) -> Iterator[None]:
-    """Within this block, other threads help with the phases that `run_phase` announces."""
+def assembled(crew: Crew, workers: int) -> Iterator[list[float]]:
+    """Within this block, other threads help with the phases that `run_phase` announces.
+
+    Afterwards, the list holds the share of the time for which each of them had a core.
+    """
     counters, helper = crew.held["counters"], kernel(serve, np.dtype(np.float64))
-    threads = [threading.Thread(target=helper, args=(crew.address, i)) for i in range(1, workers)]
+    began, shares = time.perf_counter(), list[float]()
+
+    def help_out(worker: int) -> None:
+        helper(crew.address, worker)
+        shares.append(time.thread_time() / (time.perf_counter() - began))
+
+    threads = [threading.Thread(target=help_out, args=[i]) for i in range(1, workers)]
     counters[:] = 0
     crew.set(workers=workers)
     try:
         for thread in threads:
             thread.start()
-        yield
+        yield shares
     finally:
         counters[_PHASE] = _DISMISSED
         for thread in filter(threading.Thread.is_alive, threads):

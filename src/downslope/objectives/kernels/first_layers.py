@@ -1,7 +1,7 @@
 """Kernels that stand in for a network's first layer, where its input is not a dense table."""
 
-from downslope.engine.native.words import Reals, compiled, load, store, width, zeros
-from downslope.objectives.kernels.job import row_at
+from downslope.engine.native.words import Reals, compiled
+from downslope.objectives.kernels.job import add, row_at
 from downslope.objectives.kernels.layers import ROWS, Net
 
 
@@ -23,7 +23,7 @@ def sparse_layer(net: Net, phase: int, first: int, count: int) -> float:
         for k in range(job.starts[row], end + job.intercept):
             at = (job.indices[k] if k < end else layer.inputs) * units
             source, target = (step.params + at, sums) if forward else (slopes, step.gradient + at)
-            _add(target, job.values[k] if k < end else 1.0, source, target, units)
+            add(target, job.values[k] if k < end else 1.0, source, target, units)
     return 0.0
 
 
@@ -32,7 +32,7 @@ def blended_layer(net: Net, _: int, first: int, count: int) -> float:
     job, step, layer = net.job, net.step, net.layers
     for i in range(first, first + count):
         sums = job.values + row_at(job, step, net.place + i) * 2 * layer.outputs
-        _add(
+        add(
             sums,
             step.params[0],
             sums + layer.outputs,
@@ -40,14 +40,6 @@ def blended_layer(net: Net, _: int, first: int, count: int) -> float:
             layer.outputs,
         )  # type: ignore[arg-type]
     return 0.0
-
-
-@compiled
-def _add(base: Reals, factor: float, more: Reals, target: Reals, count: int) -> None:
-    zero = zeros(target)
-    for j in range(0, count, width(zero)):
-        left = count - j
-        store(target + j, load(zero, base + j, left) + factor * load(zero, more + j, left), left)
 
 
 @compiled

@@ -6,6 +6,7 @@ from downslope.engine.native.words import (
     Ints,
     Longs,
     Reals,
+    call,
     compiled,
     load,
     prefetch,
@@ -116,10 +117,33 @@ def gather_targets(job: Job, step: Step, place: int, count: int, slot: int) -> N
 
 
 @compiled
+def score_rows(job: Job, step: Step, slot: int, count: int) -> float:
+    """The summed loss of some of the block's rows, whose slopes are filled in."""
+    scorer, at, target = job.scorer, slot * job.scorer.outputs, slot * job.target_width
+    targets, weights, scale = (
+        job.block_targets + target,
+        job.block_weights + target,
+        loss_scale(job, step),
+    )
+    return call(
+        scorer.kernel, scorer, job.scores + at, targets, weights, job.slopes + at, count, scale
+    )
+
+
+@compiled
 def copy(source: Data | Reals, target: Reals, count: int) -> None:
     zero = zeros(target)
     for i in range(0, count, width(zero)):
         store(target + i, load(zero, source + i, count - i), count - i)
+
+
+@compiled
+def add(base: Reals, factor: float, more: Reals, target: Reals, count: int) -> None:
+    """target = base + factor * more"""
+    zero = zeros(target)
+    for j in range(0, count, width(zero)):
+        left = count - j
+        store(target + j, load(zero, base + j, left) + factor * load(zero, more + j, left), left)
 
 
 @compiled

@@ -3,6 +3,9 @@
 First each group of rows goes forward through the layers, to the loss, and back. Then each piece of
 a layer's weights gets its gradient, and its update while it is still in the cache. A layer's input
 ends in a column of ones, so that its weights and biases are one matrix.
+
+Where the first layer is long and the batch short, a phase comes before those: each slice of the
+inputs is multiplied by the core that updates its weights, so sums cross between cores, not weights.
 """
 
 import math
@@ -10,23 +13,27 @@ import math
 from downslope.engine.batches import mix
 from downslope.engine.native.memory import Struct
 from downslope.engine.native.words import Doubles, Longs, Reals, call, compiled, width, zeros
-from downslope.engine.scoring import score
 from downslope.engine.step import Step, update
 from downslope.objectives.kernels.crew import Crew, run_phase
 from downslope.objectives.kernels.job import (
     GRADIENT,
     SCORES,
     Job,
+    add,
     copy,
     gather_targets,
     loss_scale,
     penalise,
-    prefetch_rows,
+    prefetch_span,
+    prefetch_target,
+    score_rows,
 )
+from downslope.objectives.kernels.products import multiply
 
 BLOCK = 256
 GROUP = 16  # losses are summed by groups of rows, so the total is the same with any number of cores
-ROWS, WEIGHTS = 0, 1  # the phases
+SLICES = 4
+INPUTS, ROWS, WEIGHTS = 0, 1, 2  # the phases
 
 
 class Layer(Struct):
@@ -51,6 +58,8 @@ class Net(Struct):
     activate: int
     first_layer: int  # stands in for the first layer's products, if not 0 (see `first_layers`)
     dropout: float
+    may_slice: int
+    slices: Reals  # the first layer's sums from each slice but the first
     crew: Crew
     scratch: Reals  # for each worker: a panel for products, then the gradient of a piece
     scratch_size: int
@@ -61,16 +70,20 @@ class Net(Struct):
     place: int
     count: int
     row_tasks: int
+    is_sliced: int
     updates: int
 
 
 def network_pass(net: Net, step: Step) -> float:
-    job, summed = net.job, 0.0
+    job, summed, inputs = net.job, 0.0, net.layers.inputs
     net.step = step
     for place in range(0, step.count, BLOCK):
         net.place, net.count = place, min(BLOCK, step.count - place)
         groups, is_last = -(-net.count // GROUP), place + BLOCK >= step.count
         net.row_tasks = min(net.crew.workers, groups)
+        net.is_sliced = job.is_training and net.may_slice and 2 * SLICES * net.count <= inputs
+        if net.is_sliced:
+            run_phase(net.crew, INPUTS, SLICES)
         run_phase(net.crew, ROWS, net.row_tasks)
         for group in range(groups):
             summed += net.group_losses[group]
@@ -87,61 +100,69 @@ def network_pass(net: Net, step: Step) -> float:
 
 def network_task(net: Net, phase: int, task: int, worker: int) -> float:
     panel = net.scratch + worker * net.scratch_size
-    if phase == WEIGHTS:
+    if phase == INPUTS:
+        _multiply_slice(net, task, panel)
+    elif phase == WEIGHTS:
         _weigh(net, task, panel)
-        return 0.0
-    groups = -(-net.count // GROUP)
-    first = task * groups // net.row_tasks * GROUP
-    count = min((task + 1) * groups // net.row_tasks * GROUP, net.count) - first
-    _forward(net, first, count, panel)
-    _judge(net, first, count)
-    if net.job.goal == GRADIENT:
-        _backward(net, first, count, panel)
+    else:
+        groups = -(-net.count // GROUP)
+        first = task * groups // net.row_tasks * GROUP
+        count = min((task + 1) * groups // net.row_tasks * GROUP, net.count) - first
+        _forward(net, first, count, panel)
+        _judge(net, first, count)
+        if net.job.goal == GRADIENT:
+            _backward(net, first, count, panel)
     return 0.0
 
 
 @compiled
+def _multiply_slice(net: Net, number: int, panel: Reals) -> None:
+    """What one slice of the inputs adds to the first layer's sums, for the whole block."""
+    layer, size = net.layers, net.layers.inputs // SLICES & -16
+    start, end = number * size, (number + 1) * size if number < SLICES - 1 else layer.inputs
+    _gather(net, 0, net.count, start, end)
+    sums = net.slices + (number - 1) * BLOCK * layer.result_down if number else layer.result
+    inputs = layer.source + start, layer.source_down, 1
+    weights = net.step.params + start * layer.outputs, layer.outputs, 1
+    depth = end - start + (net.job.intercept if end == layer.inputs else 0)
+    shape = net.count, depth, layer.outputs
+    multiply(net.product, inputs, weights, (sums, layer.result_down), shape, 0, panel)
+
+
+@compiled
 def _forward(net: Net, first: int, count: int, panel: Reals) -> None:
-    job, step = net.job, net.step
     for number in range(net.depth):
         layer = net.layers + number
-        source, result = (
-            layer.source + first * layer.source_down,
-            layer.result + first * layer.result_down,
-        )
+        down = layer.result_down
+        sums = layer.result + first * down
         if number == 0 and net.first_layer:
             call(net.first_layer, net, ROWS, first, count)
+        elif number == 0 and net.is_sliced:
+            for other in range(SLICES - 1):
+                add(sums, 1.0, net.slices + (other * BLOCK + first) * down, sums, count * down)
         else:
             if number == 0:
-                _gather(job, step, net.place + first, count, source, layer.source_down)
-            weights, depth = step.params + layer.offset, layer.inputs + job.intercept
-            call(
-                net.product,
-                source,
-                layer.source_down,
-                1,
-                weights,
-                layer.outputs,
-                0,
-                result,
-                layer.result_down,
-                count,
-                depth,
-                layer.outputs,
-                0,
-                panel,
-            )
+                _gather(net, first, count, 0, layer.inputs)
+            inputs = layer.source + first * layer.source_down, layer.source_down, 1
+            weights = net.step.params + layer.offset, layer.outputs, 1
+            shape = count, layer.inputs + net.job.intercept, layer.outputs
+            multiply(net.product, inputs, weights, (sums, down), shape, 0, panel)
         if number < net.depth - 1:
             _activate(net, number, first, count, False)
 
 
 @compiled
-def _gather(job: Job, step: Step, place: int, count: int, block: Reals, down: int) -> None:
-    rows, columns = step.rows + place, job.columns
-    ahead = 2 if columns > 16 * job.per_line else 8
-    for i in range(count):
-        prefetch_rows(job, rows + (i + ahead), 1, width(zeros(block)))
-        copy(job.values + (job.first_row + rows[i]) * columns, block + i * down, columns)
+def _gather(net: Net, first: int, count: int, start: int, end: int) -> None:
+    """Copy some columns of some of the block's rows from the table."""
+    job, block, down = net.job, net.layers.source + start, net.layers.source_down
+    rows, table = net.step.rows + net.place, job.values + (job.first_row * job.columns + start)
+    lanes, ahead = width(zeros(block)), 3 if end - start > 16 * job.per_line else 8
+    for i in range(first, first + count):
+        prefetch_span(
+            job, table + rows[i + ahead] * job.columns, (end - start + lanes - 1) & -lanes
+        )
+        prefetch_target(job, job.first_row + rows[i])
+        copy(table + rows[i] * job.columns, block + i * down, end - start)
 
 
 @compiled
@@ -152,95 +173,51 @@ def _judge(net: Net, first: int, count: int) -> None:
         return
     gather_targets(job, step, net.place + first, count, first)
     for row in range(first, first + count, GROUP):
-        scores, slopes = job.scores + row * outputs, job.slopes + row * outputs
-        targets, weights = (
-            job.block_targets + row * job.target_width,
-            job.block_weights + row * job.target_width,
-        )
         rows = min(GROUP, first + count - row)
-        net.group_losses[row // GROUP] = score(
-            job.scorer, scores, targets, weights, slopes, rows, loss_scale(job, step)
-        )
+        net.group_losses[row // GROUP] = score_rows(job, step, row, rows)
 
 
 @compiled
 def _backward(net: Net, first: int, count: int, panel: Reals) -> None:
     for number in range(net.depth - 1, 0, -1):
         layer = net.layers + number
-        slopes, weights = (
-            layer.result_slopes + first * layer.result_down,
-            net.step.params + layer.offset,
-        )
-        before = layer.source_slopes + first * layer.source_down
-        call(
-            net.product,
-            slopes,
-            layer.result_down,
-            1,
-            weights,
-            layer.outputs,
-            1,
-            before,
-            layer.source_down,
-            count,
-            layer.outputs,
-            layer.inputs,
-            0,
-            panel,
-        )
+        slopes = layer.result_slopes + first * layer.result_down, layer.result_down, 1
+        transposed = net.step.params + layer.offset, 1, layer.outputs
+        before = layer.source_slopes + first * layer.source_down, layer.source_down
+        shape = count, layer.outputs, layer.inputs
+        multiply(net.product, slopes, transposed, before, shape, 0, panel)
         _activate(net, number - 1, first, count, True)
 
 
 @compiled
 def _activate(net: Net, number: int, first: int, count: int, backward: bool) -> None:
     layer, job, step = net.layers + number, net.job, net.step
-    dropout, at = net.dropout if job.is_training else 0.0, first * layer.result_down
+    dropout, down = net.dropout if job.is_training else 0.0, layer.result_down
     key = mix(mix(step.seed, -2 - number), step.number) // 2
     key += (job.first_place + net.place + first) * layer.outputs
-    call(
-        net.activate,
-        layer.result + at,
-        layer.result_slopes + at,
-        layer.result_down,
-        count,
-        layer.outputs,
-        backward,
-        dropout,
-        key,
-    )
+    values, slopes = layer.result + first * down, layer.result_slopes + first * down
+    call(net.activate, values, slopes, down, count, layer.outputs, backward, dropout, key)
 
 
 @compiled
 def _weigh(net: Net, piece: int, panel: Reals) -> None:
-    job, step = net.job, net.step
-    number, first, rows = (
-        net.pieces[3 * piece],
-        net.pieces[3 * piece + 1],
-        net.pieces[3 * piece + 2],
-    )
+    job, step, described = net.job, net.step, net.pieces + 3 * piece
+    number, first, rows = described[0], described[1], described[2]
     layer = net.layers + number
-    start, gradient = layer.offset + first * layer.outputs, step.gradient
-    gradient += start
+    start = layer.offset + first * layer.outputs
+    gradient = step.gradient + start
     if job.goal == GRADIENT and number == 0 and net.first_layer:
         call(net.first_layer, net, WEIGHTS, 0, net.count)
     elif job.goal == GRADIENT:
         if net.updates and net.place == 0:  # nobody else will look at it
             gradient = panel + net.panel_size
-        call(
-            net.product,
-            layer.source + first,
-            1,
-            layer.source_down,
-            layer.result_slopes,
-            layer.result_down,
-            0,
-            gradient,
-            layer.outputs,
-            rows,
-            net.count,
-            layer.outputs,
-            net.place,
-            panel,
+        transposed = layer.source + first, 1, layer.source_down
+        slopes, shape = (
+            (layer.result_slopes, layer.result_down, 1),
+            (rows, net.count, layer.outputs),
+        )
+        multiply(
+            net.product, transposed, slopes, (gradient, layer.outputs), shape, net.place, panel
         )
     if net.place + net.count == step.count:
         weights = min(rows, layer.inputs - first) * layer.outputs

@@ -14,7 +14,6 @@ from downslope.engine.native.words import (
     zeros,
 )
 from downslope.engine.optimizers import SGD
-from downslope.engine.scoring import score
 from downslope.engine.step import Step, sum_of_squares
 from downslope.objectives.kernels.job import (
     BURST,
@@ -29,6 +28,7 @@ from downslope.objectives.kernels.job import (
     prefetch_span,
     prefetch_target,
     row_at,
+    score_rows,
 )
 from downslope.objectives.kernels.products import dot
 
@@ -137,15 +137,7 @@ def _score_block(job: Job, step: Step, place: int, count: int) -> float:
         copy(job.scores, job.out + place, count)
         return 0.0
     gather_targets(job, step, place, count, 0)
-    return score(
-        job.scorer,
-        job.scores,
-        job.block_targets,
-        job.block_weights,
-        job.slopes,
-        count,
-        loss_scale(job, step),
-    )
+    return score_rows(job, step, 0, count)
 
 
 @compiled

@@ -9,6 +9,7 @@ from downslope.engine.native.machine import MANY_REGISTERS
 from downslope.engine.native.words import (
     Lanes,
     Reals,
+    call,
     compiled,
     doubled,
     load,
@@ -23,13 +24,21 @@ DEPTH = 128  # rows of b at a time: a panel of them stays in the nearest cache
 PANEL_BYTES = 256 * (DEPTH + 32)
 
 
+@compiled
+def multiply(
+    kernel: int, a: tuple, b: tuple, out: tuple, shape: tuple, adds: int, panel: Reals
+) -> None:
+    """Call the kernel of `product`, with each matrix as its address and strides."""
+    call(kernel, *(a + b + out + shape + (adds, panel)))
+
+
 def product(
     a: Reals,
     a_down: int,
     a_across: int,
     b: Reals,
     b_down: int,
-    flipped: int,
+    b_across: int,
     out: Reals,
     out_down: int,
     rows: int,
@@ -38,16 +47,14 @@ def product(
     adds: int,
     panel: Reals,
 ) -> float:
-    """out (+)= a @ b, or a @ b.T if `flipped`. `down` and `across` are strides; `panel` is scratch."""
+    """out = a @ b, or += if it `adds`. `down` and `across` are strides, and one of b's is 1."""
     one = zeros(b)
-    if columns == 1 and a_across == 1 and (flipped or b_down == 1):
+    if columns == 1 and a_across == 1 and b_down == 1:
         for i in range(rows):
             out[i * out_down] = dot(a + i * a_down, b, depth) + (out[i * out_down] if adds else 0)
         return 0.0
     if columns == 1 and a_down == 1 and out_down == 1:  # transposed, this fills the lanes
-        a, a_across, b, b_down, rows, columns = b, b_down, a, a_across, 1, rows
-    if flipped and depth == 1 and b_down == 1:
-        flipped = 0
+        a, a_across, b, b_down, b_across, rows, columns = b, b_down, a, a_across, 1, 1, rows
     two = doubled(one)
     widest = width(doubled(two)) if MANY_REGISTERS else width(two)
     blocks = -(-depth // (DEPTH + 16))  # the bias's one more row makes no block of its own
@@ -55,9 +62,9 @@ def product(
         k = block * depth // blocks
         deep, a_part, goes_on = (block + 1) * depth // blocks - k, a + k * a_across, adds + k
         for j in range(0, columns, widest):
-            wide, b_part, apart = min(widest, columns - j), b + (k * b_down + j), b_down
-            if flipped:
-                _pack_flipped(b + (j * b_down + k), b_down, panel, widest, deep, wide)
+            wide, b_part, apart = min(widest, columns - j), b + (k * b_down + j * b_across), b_down
+            if b_across > 1:
+                _pack_flipped(b_part, b_across, panel, widest, deep, wide)
                 b_part, apart = panel, widest
             elif rows >= 16 and b_down % (4 * widest) == 0:  # such rows crowd a few cache sets
                 _pack(b_part, b_down, panel, widest, deep)
