@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from downslope.errors import InputError
@@ -95,16 +96,17 @@ def _run_page(run: Run, unit: float, brief: bool) -> Page:
 
 def _fit_page(fit: Fit, brief: bool) -> Page:
     run, problem, target = fit.run, fit.problem, fit.problem.target
-    curves = loss_curves([run], loss_unit=fit.loss_unit)
+    curves, caption = loss_curves([run], loss_unit=fit.loss_unit), _loss_caption(run)
     if fit.twin and len(fit.validation_losses):
         training = History("training", run.step_numbers, fit.losses)
-        held_out = History("validation, of a twin", fit.validation_steps, fit.validation_losses)
+        held_out = History("validation", fit.validation_steps, fit.validation_losses)
         curves = chart([training, held_out])
-    curve = Picture("Loss", {"Loss": curves}, _loss_caption(run))
+        caption += " The model took every row, so validation is of the same fit with some held out."
+    curve = Picture("Loss", {"Loss": curves}, caption)
     measured, notes = ([], []) if brief else _measured([run], ["path"], fit.loss_unit)
     scaling = " on standardised columns" * fit.scaled
     return Page(
-        f"{', '.join(target.names)} from {problem.training.table.source}",
+        f"{', '.join(target.names)} from {PurePath(problem.training.table.source).name}",
         f"{describe(run.objective)} · {fit.rows:,} rows · {_manner(run)}{scaling}",
         fit.diagnosis,
         tiles=[*_score_tiles(fit), *_tiles(run, fit.loss_unit)[:2]],
@@ -198,8 +200,8 @@ def _manner(run: Run) -> str:
 
 
 def _loss_caption(run: Run) -> str:
-    rows = f"its batch of {run.batch_size:,} rows" if run.batch_size else "each step"
-    return f"The loss {'of each step on' if run.batch_size else 'before'} {rows}."
+    batch = f", on its batch of {run.batch_size:,} rows" if run.batch_size else ""
+    return f"The loss before each step{batch}."
 
 
 def _tiles(run: Run, unit: float) -> list[Tile]:

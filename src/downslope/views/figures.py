@@ -43,7 +43,7 @@ def landscape_figure(plane: "Landscape", kind: Kind = "contour", *, theme: str =
     trails = own_trail(plane)
     spec = animated(terrain(plane, trails, kind), trails)
     if trails:
-        spec["layout"] |= _player([frame["name"] for frame in spec["frames"]], kind == "surface")
+        spec["layout"] |= _player([frame["name"] for frame in spec["frames"]])
     return _figure(spec, theme)
 
 
@@ -51,10 +51,10 @@ def _figure(spec: Spec, theme: str) -> Figure:
     return Figure(spec | {"layout": spec["layout"] | {"template": template(theme)}})
 
 
-def _player(frames: list[str], redraw: bool) -> Spec:
-    """Plotly's own play button and slider."""
+def _player(frames: list[str]) -> Spec:
+    """Plotly's own play button and slider. Without a redraw, a frame would wipe out the contours."""
     timing = {
-        "frame": {"duration": 70, "redraw": redraw},
+        "frame": {"duration": 70, "redraw": True},
         "transition": {"duration": 0},
         "mode": "immediate",
     }

@@ -41,7 +41,7 @@ def fit_over_data(
         "yaxis": titled(names[1], range=[low, high]),
         "showlegend": False,
     }
-    return {"data": [_dots(x, y), *lines], "layout": layout}
+    return {"data": [_dots(x, y, GREY), *lines], "layout": layout}
 
 
 def predicted_against_true(truth: Array, predictions: Array, name: str) -> Spec:
@@ -95,9 +95,10 @@ def confusion(truth: Array, predictions: Array, classes: Sequence[object]) -> Sp
         "ygap": 1,
     }
     ticks = {"tickvals": np.arange(len(names)), "ticktext": names, "showgrid": False}
+    ticks |= {"constrain": "domain", "tickfont": {"size": 12 if len(names) <= 12 else 9}}
     layout = {
         "xaxis": titled("predicted", **ticks),
-        "yaxis": titled("true", autorange="reversed", **ticks),
+        "yaxis": titled("true", autorange="reversed", scaleanchor="x", **ticks),
     }
     return {"data": [cells], "layout": layout}
 
@@ -136,14 +137,14 @@ def boundary(
     return {"data": [wash, edge, *dots], "layout": layout}
 
 
-def _dots(x: Array, y: Array) -> Spec:
+def _dots(x: Array, y: Array, colour: str = BLUE) -> Spec:
     rows = some_rows(len(x))
     size, opacity = (7, 0.7) if len(rows) < 300 else (4.5, 0.4)
     return {
         "x": drawable(x[rows]),
         "y": drawable(y[rows]),
         "mode": "markers",
-        "marker": {"color": faded(BLUE, opacity), "size": size},
+        "marker": {"color": faded(colour, opacity), "size": size},
         "hoverinfo": "x+y",
     }
 

@@ -9,7 +9,7 @@ import numpy as np
 from downslope.engine.native.memory import Array
 from downslope.views.labels import number, plain, titled
 from downslope.views.scales import WIDE, LossAxis, finite, padded
-from downslope.views.theme import BLUE, GREY, ORANGE, SERIES, faded, series_colour
+from downslope.views.theme import BLUE, GREEN, GREY, ORANGE, SERIES, faded, series_colour
 
 if TYPE_CHECKING:
     from downslope.instruments.rates import FoundRate
@@ -66,38 +66,46 @@ def chart(histories: Sequence[History], clock: str = "step") -> Spec:
 def rate_curve(found: "FoundRate", used: float | None = None, loss_unit: float = 1.0) -> Spec:
     """The loss after a short trial at each rate, with the limit and the rate that was found."""
     losses, first = in_units(found.losses, loss_unit), found.start_loss * loss_unit
-    shown = finite(losses[losses <= first + HEADROOM * abs(first)])
-    axis = LossAxis.holding(np.append(shown, first + abs(first)), first)
-    ceiling = axis.high + WIDE * abs(axis.high)  # a trial that blew up leaves by the top
-    heights = axis.place(np.minimum(np.nan_to_num(losses, nan=ceiling), ceiling))
-    trials = {
-        "x": found.rates,
-        "y": heights,
-        "text": [number(loss) for loss in losses],
-        "name": "trials",
-        "mode": "lines+markers",
-        "line": {"color": BLUE},
-        "marker": {"size": 6, "color": BLUE},
-        "showlegend": False,
-        "hovertemplate": "rate %{x:.3g}<br>loss %{text}<extra></extra>",
-    }
-    marks = {"suggested": (found.lr, "circle", SERIES[2]), "this run": (used, "diamond", ORANGE)}
-    points = [
-        {
+    top = first + (abs(first) or 1.0)
+    is_sound = np.isfinite(losses) & (losses <= top)
+    axis = LossAxis.holding(np.append(losses[is_sound], top), first)
+    heights = axis.place(np.where(is_sound, losses, top))
+
+    def trials(chosen: Array, **look: Any) -> Spec:
+        texts = [number(loss) for loss in losses[chosen]]
+        hover = "rate %{x:.3g}<br>loss %{text}<extra></extra>"
+        return {
+            "x": found.rates[chosen],
+            "y": heights[chosen],
+            "text": texts,
+            "hovertemplate": hover,
+            **look,
+        }
+
+    def mark(name: str, rate: float, symbol: str, colour: str) -> Spec:
+        among = is_sound if is_sound.any() and rate < found.limit else slice(None)
+        height = np.interp(math.log(rate), np.log(found.rates[among]), heights[among])
+        marker = {"size": 13, "symbol": symbol, "color": colour, "line": {"width": 2}}
+        label = f"{name} {number(rate, 3)}"
+        return {
             "x": [rate],
-            "y": [
-                min(
-                    np.interp(math.log(rate), np.log(found.rates), heights),
-                    axis.place(axis.high)[()],
-                )
-            ],
-            "name": f"{name}: {number(rate, 3)}",
+            "y": [height],
+            "name": label,
             "mode": "markers",
-            "marker": {"size": 13, "symbol": symbol, "color": colour, "line": {"width": 2}},
+            "marker": marker,
             "hoverinfo": "name",
         }
-        for name, (rate, symbol, colour) in marks.items()
-        if rate
+
+    traces = [
+        trials(is_sound, mode="lines+markers", line={"color": BLUE}, showlegend=False),
+        trials(
+            ~is_sound,
+            mode="markers",
+            name="blew up",
+            marker={"symbol": "x", "size": 8, "color": GREY},
+        ),
+        mark("suggested", found.lr, "circle", GREEN),
+        *([mark("this run", used, "diamond", ORANGE)] if used else []),
     ]
     span = np.log10([found.rates[0], found.rates[-1], used or found.lr])
     layout = {
@@ -107,7 +115,7 @@ def rate_curve(found: "FoundRate", used: float | None = None, loss_unit: float =
     }
     if 0 < found.limit < math.inf:
         layout |= _rule(found.limit, f"limit {number(found.limit, 3)}", ORANGE)
-    return {"data": [trials, *points], "layout": layout}
+    return {"data": traces, "layout": layout}
 
 
 def in_units(losses: Array, loss_unit: float) -> Array:
@@ -169,7 +177,7 @@ def _rule(x: float, text: str, colour: str) -> Spec:
     """A dashed upright line with a word beside it."""
     label = {
         "text": text,
-        "textposition": "end",
+        "textposition": "middle",
         "textangle": 0,
         "xanchor": "right",
         "yanchor": "top",

@@ -34,7 +34,8 @@ def number(value: float, digits: int = 4) -> str:
         return "undefined" if math.isnan(value) else "too large to hold"
     if 1000 <= abs(value) < 1e7 and digits < 7:
         return f"{value:,.0f}"
-    mantissa, _, exponent = f"{value + 0.0:.{digits}g}".partition("e")
+    short = float(f"{value:.{digits}g}") + 0.0  # so that 310 is not written as 3.1e2, nor 0 as -0
+    mantissa, _, exponent = f"{short:.{max(digits, 7)}g}".partition("e")
     return f"{mantissa}e{int(exponent)}" if exponent else mantissa
 
 

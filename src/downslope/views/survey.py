@@ -27,18 +27,20 @@ class Ground(NamedTuple):
     note: str
 
 
-def ground_of(run: Run, view: Any = None, side: int | None = None) -> Ground:
+def ground_of(
+    run: Run, view: Any = None, side: int | None = None, seconds: float = LANDSCAPE_SECONDS
+) -> Ground:
     """The landscape around a run. A slow objective is sampled; one that is too slow is refused."""
     objective, note = run.objective, ""
     if (
-        _side(objective, run) < 41
+        _side(objective, run, seconds) < 41
         and objective.n_rows > SAMPLE_ROWS
         and hasattr(objective, "subset")
     ):
         rows = np.random.default_rng(0).choice(objective.n_rows, SAMPLE_ROWS, replace=False)
         note = f"Losses here are over {SAMPLE_ROWS:,} of the {objective.n_rows:,} rows."
         objective = objective.subset(np.sort(rows))
-    if not (side := side or _side(objective, run)):
+    if not (side := side or _side(objective, run, seconds)):
         raise InputError("This loss is too slow to map on the way. `ds.landscape` will draw it.")
     plane = landscape(objective, run, size=side if run.params.size > 1 else 4 * side + 1, view=view)
     return Ground(plane, " ".join(filter(None, [plane.note, note])))
@@ -58,10 +60,10 @@ def trials_of(run: Run) -> FoundRate | None:
     )
 
 
-def _side(objective: Objective, run: Run) -> int:
-    seconds = _seconds(objective, run)
-    fitting = [side for side in SIDES if side**2 * seconds <= LANDSCAPE_SECONDS]
-    return max(fitting, default=PATIENT_SIDE * (PATIENT_SIDE**2 * seconds <= PATIENT_SECONDS))
+def _side(objective: Objective, run: Run, seconds: float) -> int:
+    each = _seconds(objective, run)
+    fitting = [side for side in SIDES if side**2 * each <= seconds]
+    return max(fitting, default=PATIENT_SIDE * (PATIENT_SIDE**2 * each <= PATIENT_SECONDS))
 
 
 def _seconds(objective: Objective, run: Run, rows: Any = None) -> float:

@@ -41,9 +41,15 @@ def own_trail(plane: "Landscape") -> list[Trail]:
 def trail_on(plane: "Landscape", run: "Run", label: str) -> Trail:
     """Another run's path on a landscape. Its losses are those that the run recorded."""
     shown = np.unique(np.linspace(0, len(run.path) - 1, MOST_POINTS).astype(int))
-    steps = run.path_steps[shown]
-    recorded = np.append(run.losses, run.loss)[np.searchsorted(run.step_numbers, steps)]
-    return Trail(label, plane.project(run.path[shown]), steps, recorded)
+    return Trail(
+        label, plane.project(run.path[shown]), run.path_steps[shown], path_losses(run)[shown]
+    )
+
+
+def path_losses(run: "Run") -> Array:
+    """The loss that a run recorded at each point of its path, and over all rows at the last."""
+    last = run.losses[-1] if run.settings.keep_best else run.loss  # the best is not the last
+    return np.append(run.losses, last)[np.searchsorted(run.step_numbers, run.path_steps)]
 
 
 def terrain(

@@ -65,7 +65,14 @@ def template(theme: str) -> dict[str, Any]:
     palette = PALETTES[theme]
     card, ink, muted, line = (palette[name] for name in ("card", "ink", "muted", "line"))
     heights = [[0, palette["valley"]], [0.45, palette["slope"]], [1, palette["summit"]]]
-    lines = {"gridcolor": line, "linecolor": line, "zeroline": False, "exponentformat": "e"}
+    lines = {
+        "gridcolor": line,
+        "linecolor": line,
+        "zeroline": False,
+        "ticks": "",
+        "exponentformat": "e",
+        "minexponent": 4,
+    }
     axis = lines | {"automargin": True, "title": {"standoff": 8}, "ticklabelstandoff": 4}
     wall = lines | {"showbackground": False, "showspikes": False, "tickfont": {"size": 10}}
     layout = {

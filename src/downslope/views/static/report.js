@@ -7,12 +7,16 @@ function addPlayer(card, plot) {
   const frames = () => card.shown.frames;
   let timer = null;
 
-  function show(index) {
-    const { name, data, traces } = frames()[index];
+  function point(index) {
     slider.value = index;
-    readout.value = `step ${Number(name).toLocaleString("en")}`;
-    const frame = { duration: 0, redraw: "scene" in card.shown.layout };
-    Plotly.animate(plot, { data, traces }, { frame, transition: { duration: 0 }, mode: "next" });
+    readout.value = `step ${Number(frames()[index].name).toLocaleString("en")}`;
+  }
+
+  function show(index) {
+    point(index);
+    const { data, traces } = frames()[index];
+    const along = (axis) => [axis, data.map((ball) => ball[axis])];
+    Plotly.restyle(plot, Object.fromEntries([..."xyz"].filter((axis) => axis in data[0]).map(along)), traces);
   }
 
   function pause() {
@@ -31,7 +35,7 @@ function addPlayer(card, plot) {
   card.addEventListener("drawn", () => {
     pause();
     slider.max = frames().length - 1;
-    show(frames().length - 1);
+    point(frames().length - 1);
   });
 }
 

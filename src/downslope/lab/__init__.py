@@ -1,0 +1,1 @@
+"""The browser lab. Python computes everything; the page only draws."""

@@ -1,0 +1,208 @@
+"""The answer to each question that a page can ask about a scene."""
+
+from typing import Any
+
+import numpy as np
+
+from downslope.engine.native.memory import Array
+from downslope.engine.optimizers import LBFGS
+from downslope.errors import InputError
+from downslope.instruments.diagnosis import Diagnosis
+from downslope.instruments.landscape import landscape as map_of
+from downslope.instruments.landscape_path import losses_at
+from downslope.lab.arithmetic import worked_step
+from downslope.lab.bench import Bench
+from downslope.lab.problems import Posed
+from downslope.lab.scene import Recipe, Scene
+from downslope.training.run import Run, count_steps
+from downslope.views import survey
+from downslope.views.histories import History, chart, in_units, loss_curves, rate_curve
+from downslope.views.labels import arguments, words
+from downslope.views.predictions import model_picture
+from downslope.views.terrain import Trail, own_trail, path_losses, terrain, trail_on
+
+MOST_NAMED = 6  # parameters that get a box for their start
+MOST_WIDENING = 2.5  # of a map's range, to make a unit as long on both axes
+RIVALS = ("sgd", "momentum", "rmsprop", "adam")
+
+Json = dict[str, Any]
+
+
+def paths(bench: Bench, scene: Scene) -> Json:
+    """All that is redrawn during a drag, and nothing that takes longer than the runs themselves."""
+    posed, runs = bench.posed(scene), bench.runs(scene)
+    labels, unit = [recipe.label for recipe in scene.runs], posed.loss_unit
+    shown = [
+        _path(scene, posed, run) | {"label": label} for run, label in zip(runs, labels, strict=True)
+    ]
+    if scene.clock == "epoch":
+        figure = chart([History(s["label"], s["times"], s["losses"]) for s in shown], "epoch")
+    else:
+        figure = loss_curves(runs, labels, unit)
+    end = max(path["times"][-1] for path in shown)
+    return {"problem": _facts(posed, runs[0]), "runs": shown, "end": end, "figure": figure}
+
+
+def landscape(bench: Bench, scene: Scene) -> Json:
+    posed, (run, *others) = bench.posed(scene), bench.runs(scene)
+    plane, note = _ground(bench, scene, posed, run)
+    labels = [recipe.label for recipe in scene.runs]
+    is_true = posed.is_live and run.params.size <= 2
+    trails = [trail_on(plane, run, labels[0])] if is_true else own_trail(plane)
+    trails += [trail_on(plane, other, name) for other, name in zip(others, labels[1:], strict=True)]
+    return {
+        "figure": terrain(plane, trails, scene.view, posed.loss_unit),
+        "trails": [
+            _timed(scene, posed, *pair) for pair in zip(trails, [run, *others], strict=True)
+        ],
+        "window": [grid[[0, -1]] for grid in (plane.xs, plane.ys) if grid is not None],
+        "note": note,
+    }
+
+
+def model(bench: Bench, scene: Scene) -> Json:
+    if not (sample := bench.posed(scene).sample):
+        raise InputError("This problem has no data to draw a model over.")
+    models = [
+        run.path[_index_at(_times(scene, run, run.path_steps), scene.time)]
+        for run in bench.runs(scene)
+    ]
+    title, views, caption = model_picture(sample, models, scene.frame)
+    return {"title": title, "figure": next(iter(views.values())), "caption": caption}
+
+
+def step(bench: Bench, scene: Scene) -> Json:
+    posed = bench.posed(scene)
+    if not posed.is_live:
+        raise InputError("A step's arithmetic needs the data, which a run folder does not hold.")
+    return worked_step(bench.run(scene).record, int(scene.time))
+
+
+def diagnoses(bench: Bench, scene: Scene) -> list[Json]:
+    return [
+        _diagnosis(bench.posed(scene), recipe, bench.diagnosis(scene, recipe))
+        for recipe in scene.runs
+    ]
+
+
+def rate(bench: Bench, scene: Scene) -> Json | None:
+    posed, recipe = bench.posed(scene), scene.runs[0]
+    if recipe.optimizer == LBFGS.name or not posed.is_live:
+        return None
+    found = bench.found_rate(scene, recipe)
+    return {
+        "lr": found.lr,
+        "limit": found.limit,
+        "figure": rate_curve(found, recipe.lr, posed.loss_unit),
+    }
+
+
+def rivals(bench: Bench, scene: Scene) -> list[Json]:
+    """The best-known optimisers, each at the rate that is found for it: a fair race."""
+    recipes = [scene.runs[0].changed({"optimizer": name}) for name in RIVALS]
+    return [vars(each.changed({"lr": bench.found_rate(scene, each).lr})) for each in recipes]
+
+
+def _facts(posed: Posed, run: Run) -> Json:
+    objective, size = posed.objective, run.params.size
+    names = (
+        [objective.name_of(index) for index in range(size)]
+        if size <= MOST_NAMED and posed.is_live
+        else []
+    )
+    return {
+        "about": posed.about,
+        "size": size,
+        "names": names,
+        "start": run.record.start[: len(names)],
+        "rows": objective.n_rows,
+        "is_live": posed.is_live,
+        "has_model": posed.sample is not None,
+        "losses": posed.losses,
+        "loss": posed.losses and objective.loss.name,
+    }
+
+
+def _path(scene: Scene, posed: Posed, run: Run) -> Json:
+    """By the epoch, batch sizes are being compared, so each loss is then taken over all rows."""
+    size, by_epoch = run.params.size, scene.clock == "epoch"
+    on_all_rows = posed.is_live and (by_epoch or (size == 1 and run.batch_size))
+    losses = losses_at(run.objective, run.path) if on_all_rows else path_losses(run)
+    losses = in_units(losses, posed.loss_unit)
+    points = run.path if size == 2 else np.column_stack([run.path, losses]) if size == 1 else None
+    return {
+        "times": _times(scene, run, run.path_steps),
+        "points": points if posed.is_live else None,
+        "losses": losses,
+        "loss": losses[-1],
+    }
+
+
+def _timed(scene: Scene, posed: Posed, trail: Trail, run: Run) -> Json:
+    points = np.column_stack([trail.points, in_units(trail.losses, posed.loss_unit)])[:, :2]
+    return {"points": points, "times": _times(scene, run, trail.steps)}
+
+
+def _times(scene: Scene, run: Run, steps: Array) -> Array:
+    return (
+        steps / run.objective.steps_per_epoch(run.batch_size) if scene.clock == "epoch" else steps
+    )
+
+
+def _index_at(times: Array, time: float) -> int:
+    return int(np.searchsorted(times, time, "right")) - 1
+
+
+def _ground(bench: Bench, scene: Scene, posed: Posed, run: Run) -> survey.Ground:
+    if not posed.is_live:
+        if not (plane := posed.given and posed.given.landscape):
+            raise InputError("No landscape was saved with this run.")
+        return survey.Ground(plane, plane.note)
+    if run.params.size > 2:
+        key = ["plane", scene.problem, scene.start, scene.runs[0], scene.grid]
+        return bench.remembered(key, lambda: survey.ground_of(run, side=scene.grid, seconds=0.15))
+    window = scene.window or _window_around(run, is_dragged=scene.start is not None)
+    window = _squared(np.array(window, float), scene.aspect if scene.view == "contour" else None)
+    key = ["map", scene.problem, window.tolist(), scene.grid]
+    return bench.remembered(key, lambda: survey.ground_of(run, window, scene.grid, seconds=0.1))
+
+
+def _window_around(run: Run, is_dragged: bool) -> Any:
+    """A named surface's own range, until the start is moved; otherwise one that holds the path."""
+    if (view := getattr(run.objective, "view", None)) and not is_dragged:
+        return view
+    rough = map_of(run.objective, run, size=3)
+    return [grid[[0, -1]] for grid in (rough.xs, rough.ys) if grid is not None]
+
+
+def _squared(window: Array, aspect: float | None) -> Array:
+    """Widened so that a unit is as long across as up: only then is a gradient square to a contour."""
+    if not aspect or window.shape != (2, 2):
+        return window
+    width, height = spans = window[:, 1] - window[:, 0]
+    wanted = np.array([max(width, height * aspect), max(height, width / aspect)])
+    if not (spans > 0).all() or (wanted / spans).max() > MOST_WIDENING:
+        return window
+    return window.mean(axis=1, keepdims=True) + np.outer(wanted, [-0.5, 0.5])
+
+
+def _diagnosis(posed: Posed, recipe: Recipe, diagnosis: Diagnosis) -> Json:
+    title = words(diagnosis.verdict)
+    explanation = diagnosis.explanation.removeprefix(f"{title}: ")
+    return {
+        "verdict": diagnosis.verdict,
+        "title": title,
+        "explanation": explanation[:1].upper() + explanation[1:],
+        "advice": diagnosis.advice,
+        "fix": _fix(posed, recipe, diagnosis.fix) if diagnosis.fix and posed.is_live else None,
+    }
+
+
+def _fix(posed: Posed, recipe: Recipe, fix: Json) -> Json:
+    fixed = recipe.changed(fix)
+    if fix.get("epochs"):
+        fixed = fixed.changed(
+            {"steps": count_steps(posed.objective, fixed.batch_size, None, fix["epochs"])}
+        )
+    shown = {name: "elsewhere" if name == "start" else value for name, value in fix.items()}
+    return {"recipe": vars(fixed), "start": fix.get("start"), "label": arguments(shown)}

@@ -1,0 +1,56 @@
+"""Work on a thread, answered as lines of JSON: progress while it lasts, then the outcome.
+
+A page cancels by hanging up. A refusal is an outcome like any other, for the page to show.
+"""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable
+from typing import Any
+
+import numpy as np
+
+from downslope.engine import progress
+from downslope.errors import DownslopeError
+from downslope.views.pages import to_json
+
+HEARTBEAT_SECONDS = 0.2
+
+
+class Cancelled(BaseException):
+    """Nobody is waiting for the answer. Like Ctrl-C, it passes code that catches errors."""
+
+
+class Job:
+    def __init__(self, work: Callable[[], Any]) -> None:
+        self.work = work
+        self.is_wanted = True
+        self.progress: dict[str, Any] = {"task": "working", "share": None}
+
+    async def lines(self) -> AsyncIterator[str]:
+        outcome = asyncio.ensure_future(asyncio.to_thread(self._outcome))
+        try:
+            while not (await asyncio.wait([outcome], timeout=HEARTBEAT_SECONDS))[0]:
+                yield to_json({"progress": self.progress}) + "\n"
+            yield to_json(outcome.result()) + "\n"
+        finally:
+            self.is_wanted = False
+
+    def _outcome(self) -> dict[str, Any]:
+        try:
+            # Overflow is one of the things that people come here to see.
+            with progress.watching(self._hear), np.errstate(all="ignore"):
+                return {"answer": self.work()} if self.is_wanted else {}
+        except Cancelled:
+            return {}
+        except DownslopeError as error:
+            return {"refusal": str(error)}
+        except Exception as error:  # a user's own objective may raise anything
+            logging.getLogger("downslope.lab").exception("The lab could not answer.")
+            return {"refusal": f"{type(error).__name__}: {error}\nThe terminal has the details."}
+
+    def _hear(self, news: progress.Progress) -> None:
+        if not self.is_wanted:
+            raise Cancelled
+        task = news.stages[0] if news.stages else news.task
+        self.progress = {"task": task, "share": news.done / max(news.total, 1)}

@@ -1,0 +1,28 @@
+// Pinning runs, so that they race the one under the controls.
+
+import { html, partsOf, rounded } from "../dom.js";
+import { raceView } from "../views/race.js";
+
+export function pinsPanel(card, experiment, catalogue) {
+  const { table, pin, rates, optimizers, hint } = partsOf(card);
+  const runs = () => experiment.scene.runs;
+  const race = (runs) => (experiment.change({ runs }), experiment.emit("play"));
+  const button = (text, label, onclick) => html("button", { class: "link", "aria-label": label, onclick }, text);
+  const remove = (index) => (experiment.change({ runs: runs().toSpliced(index, 1) }), pin.focus());
+  const edit = (index) => experiment.change({ runs: runs().with(0, runs()[index]).with(index, runs()[0]) });
+  const actions = (index) =>
+    index ? [button("Edit", `Edit pinned run ${index}`, () => edit(index)), button("Unpin", `Unpin run ${index}`, () => remove(index))] : [];
+  const rivals = experiment.lane("rivals", race);
+
+  raceView(table, experiment, { actions });
+  pin.onclick = () => experiment.change({ runs: [...runs(), experiment.recipe] });
+  optimizers.onclick = () => rivals.ask(experiment.scene);
+  rates.onclick = () => race([1, 0.1, 0.3, 3].map((factor) => ({ ...experiment.recipe, lr: rounded(experiment.recipe.lr * factor), original: false })));
+  experiment.on("paths", () => {
+    const { is_live } = experiment.result.problem;
+    pin.disabled = !is_live || runs().length >= catalogue.most_runs;
+    rates.disabled = !is_live || experiment.recipe.optimizer === "lbfgs";
+    optimizers.disabled = !is_live;
+    hint.hidden = !is_live || runs().length > 1;
+  });
+}

@@ -1,0 +1,98 @@
+// Form controls. Each gives its `element`, and a `value` that can be set without calling back.
+
+import { clamp, html, number, put, rounded } from "./dom.js";
+
+let made = 0;
+
+const control = (element, set, extra = {}) => Object.defineProperty({ element, ...extra }, "value", { set });
+const field = (label, input, kind = "") => html("label", { class: `field ${kind}` }, html("span", {}, label), input);
+
+/** Never rewrite what somebody is in the middle of typing. */
+function showIn(input, value) {
+  const isTheirs = input === document.activeElement && (input.type !== "number" || +input.value === value || !input.validity.valid);
+  if (!isTheirs) input.value = value ?? "";
+}
+
+export function choice(label, options, change) {
+  const name = `choice-${made++}`;
+  const inputs = Object.keys(options).map((value) => html("input", { type: "radio", name, value, onchange: () => change(value) }));
+  const element = html("fieldset", { class: "switch", "aria-label": label }, inputs.map((input) => html("label", {}, input, options[input.value])));
+  return control(element, (value) => inputs.forEach((input) => (input.checked = input.value === String(value))));
+}
+
+/** `options` is a list of [value, text]; a list in the place of the text makes a group. */
+export function select(label, options, change, kind) {
+  const option = ([value, text]) =>
+    Array.isArray(text) ? html("optgroup", { label: value }, text.map(option)) : html("option", { value }, text);
+  const input = html("select", { onchange: () => change(input.value) }, options.map(option));
+  return control(field(label, input, kind), (value) => (input.value = value), { offer: (others) => put(input, others.map(option)) });
+}
+
+function numberInput(attributes, change) {
+  const oninput = () => {
+    if (input.value === "" ? "placeholder" in attributes && input.validity.valid : true) change(input.value === "" ? null : +input.value);
+  };
+  const input = html("input", { type: "number", step: "any", ...attributes, oninput });
+  return input;
+}
+
+/** With a placeholder it may be left empty, which gives null. */
+export function numberField(label, change, attributes = {}) {
+  const input = numberInput(attributes, change);
+  return control(field(label, input), (value) => showIn(input, value));
+}
+
+export function textField(label, change, attributes = {}) {
+  let timer;
+  const oninput = () => (clearTimeout(timer), (timer = setTimeout(() => input.isConnected && change(input.value), 300)));
+  const input = html("input", { type: "text", spellcheck: "false", autocapitalize: "off", autocomplete: "off", ...attributes, oninput });
+  return control(field(label, input, "whole"), (value) => showIn(input, value));
+}
+
+/** A slider with a box for exact values. A logarithmic one stretches to hold any value, and can mark a limit. */
+export function slider(label, { min, max, step = 0.01, log = false, whole = false }, change) {
+  const [toTrack, fromTrack] = log ? [Math.log10, (place) => rounded(10 ** place)] : [Number, Number];
+  const slide = () => {
+    const value = whole ? Math.round(fromTrack(+track.value)) : fromTrack(+track.value);
+    box.value = track.ariaValueText = value;
+    change(value);
+  };
+  const track = html("input", { type: "range", min: toTrack(min), max: toTrack(max), step, "aria-label": label, oninput: slide });
+  const box = numberInput({ "aria-label": `${label}, exactly` }, (value) => (place(value), change(value)));
+  const mark = html("span", { class: "limit", hidden: true });
+  const element = html("div", { class: "slider" }, html("span", {}, label), box, html("div", { class: "track" }, track, mark));
+  let limit = null;
+
+  function stretchTo(value) {
+    if (!log || whole || !(value > 0)) return;
+    if (toTrack(value) < track.min) track.min = Math.floor(toTrack(value));
+    if (toTrack(value) > track.max) track.max = Math.ceil(toTrack(value));
+  }
+
+  function place(value) {
+    stretchTo(value);
+    const isThere = whole && Math.round(fromTrack(+track.value)) === value; // leave the thumb free to creep
+    if (!isThere) track.value = toTrack(value);
+    track.ariaValueText = value;
+    markLimit(limit);
+  }
+
+  function markLimit(value) {
+    limit = value;
+    mark.hidden = !value;
+    if (!value) return;
+    [value * 2, value / 100].forEach(stretchTo);
+    const share = clamp((toTrack(value) - track.min) / (track.max - track.min), 0, 1);
+    mark.style.setProperty("--share", share);
+    put(mark, html("span", {}, `stable limit ${number(value, 3)}`));
+  }
+
+  return control(element, (value) => (showIn(box, value), place(value)), { markLimit });
+}
+
+/** Keep a control showing what `read` gives, as the experiment changes. Gives the control's element. */
+export function bound(experiment, made, read) {
+  made.value = read();
+  experiment.on("change", () => (made.value = read()));
+  return made.element;
+}

@@ -1,0 +1,17 @@
+// The rate slider, marked with the limit that Python finds for this problem and optimiser.
+
+import { bound, slider } from "../controls.js";
+
+export function rateSlider(experiment, range = { min: 1e-4, max: 10 }) {
+  const rate = slider("Learning rate", { ...range, log: true }, (lr) => experiment.changeRecipe({ lr }));
+  const arrive = (found) => {
+    experiment.found = found;
+    rate.markLimit(found?.limit);
+    experiment.emit("found");
+  };
+  const lane = experiment.lane("rate", arrive, () => arrive(null));
+  experiment.on("change", () => lane.drop());
+  experiment.on("replace", () => arrive(null));
+  experiment.on("settled", () => lane.ask(experiment.scene));
+  return bound(experiment, rate, () => experiment.recipe.lr);
+}
