@@ -1,0 +1,1 @@
+"""The parts of `TorchModel`: the user's data, network and loss, none of which is ever changed."""
