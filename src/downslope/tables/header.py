@@ -95,7 +95,8 @@ class Head:
             return True
         is_short = len(row) < max(self.width - 1, min(2, self.width))
         is_sparse = _filled(row) < usual and _filled(row) <= max(1, min(2, usual / 2))
-        return (is_short or is_sparse) and self._kinds(at).count("number") < _filled(row)
+        has_words = self._kinds(at).count("number") < _filled(row)
+        return (is_short or is_sparse) and has_words and not self._recurs(at)
 
     def _after_details(self, first: int) -> int:
         """Export details such as `Rows,344` look like data, but end in an empty row and a header."""

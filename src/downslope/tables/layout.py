@@ -36,6 +36,8 @@ def find_layout(first_rows: list[Row], source: str, like: Schema | None = None) 
     head = Head(rows)
     top = _header_row(head, rows, like)
     start = head.first_full_row() if top is None else top
+    if top is None and like is not None:  # every row needs its prediction, however many its gaps
+        start = next(at for at in rows if len(rows[at]) == head.width or at == start)
     titles = sum(at < start for at in rows)
     notes = [f"Skipped {plural(titles, 'line')} above the table."] * bool(titles)
     if top is None:

@@ -1,6 +1,7 @@
 """What a column means: numbers, dates or categories. Decided once, and stored for `predict`."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -38,7 +39,9 @@ class Meaning:
             values = np.array([self.value(text) for text in column.texts], float)
             stray = np.isnan(values)
             stray[stray] = [not is_gap(column.texts[code]) for code in np.flatnonzero(stray)]
-            column.cache[self] = values, stray
+            if self.kind == "number" and "%" in "".join(column.texts):
+                stray |= _on_another_scale(column.texts, values)
+            column.cache[self] = np.where(stray, np.nan, values), stray
         return column.cache[self]
 
     def value(self, text: str) -> float:
@@ -81,6 +84,14 @@ class Meaning:
                 distinct = distinct.astype(str).astype(float)
             labels += distinct.tolist()
         return codes, labels
+
+
+def _on_another_scale(texts: Sequence[str], values: np.ndarray) -> np.ndarray:
+    """Where `15%` and `0.15` share a column, the cells of the rarer kind."""
+    percent = np.array(["%" in text for text in texts]) & ~np.isnan(values)
+    bare = ~percent & (np.abs(values) > 0)
+    is_mixed = (np.abs(values[bare]) <= 1).all() and (np.abs(values[percent]) > 1).any()
+    return min(bare, percent, key=np.sum) & is_mixed
 
 
 def decide(column: Column, mark: str) -> Meaning:

@@ -57,7 +57,7 @@ class Schema:
     def _match_names(self, table: Table, wanted: np.ndarray) -> np.ndarray:
         found = match_names(self.names, table.names)[wanted]
         if (found < 0).any():
-            missing = [quote(self.name(position)) for position in wanted[found < 0]]
+            missing = [quote(self.name(position)) for position in np.unique(wanted[found < 0])]
             raise InputError(
                 f"Missing from {table.source}: column{'s' * (len(missing) > 1)} {listing(missing)},"
                 f" which the model was fitted on. It has {listing(map(quote, table.names), 12)}."

@@ -64,12 +64,14 @@ def _is_spaced(spaced: _Split, rival: _Split) -> bool:
     if spaced.share < 0.5:
         return False
     last = spaced.usual[-1]
-    numbers = sum(not isnan(parse_number(cell)) for cell in last)
-    if not numbers or any(cell.endswith((",", ";", "|")) for cell in last):
-        return False
-    if rival.separator == "\t" and spaced.share == rival.share:  # aligned numbers, then a tab
-        return numbers >= len(rival.usual[-1]) + 3 and len(spaced.usual) > 5
-    return spaced.share > rival.share and (spaced.share == 1 or numbers > 1)
+    words = [cell for cell in last if isnan(parse_number(cell)) or cell.endswith(",")]
+    numbers = len(last) - len(words)
+    if rival.share < 0.5:
+        return numbers > 1 or numbers == spaced.share == 1
+    if rival.separator == "\t":  # aligned numbers, and a tab before a name
+        return spaced.share >= rival.share and numbers >= len(rival.usual[-1]) + 3
+    commas_are_decimal = rival.separator == "," and not any("," in word for word in words)
+    return commas_are_decimal and spaced.share > rival.share
 
 
 def _is_one_column(lines: list[str]) -> bool:
