@@ -50,11 +50,11 @@ def nearby_minimum(
     return Bottom(loss - float(step @ gradient) / 2, params - step, True)
 
 
-def scout(objective: Objective, params: Array, loss: float, shape: Curvature) -> Bottom | None:
-    """Lower ground around a point whose gradient shows no way down: the nearest that is found."""
-    bench, rounding = Bench(objective), 100 * np.finfo(objective.start.dtype).eps * abs(loss)
-    for point in _surroundings(params, shape):
-        if (value := bench.value(point)) < loss - rounding:
+def scout(objective: Objective, here: Bottom, flattest: Array, least: float) -> Bottom | None:
+    """A point that is `least` lower, near one whose gradient shows no way down."""
+    bench, rounding = Bench(objective), 100 * np.finfo(objective.start.dtype).eps * abs(here.loss)
+    for point in _surroundings(here.params, flattest):
+        if (value := bench.value(point)) < here.loss - least - rounding:
             return Bottom(value, point, False)
     return None
 
@@ -73,12 +73,12 @@ def falls_forever(objective: Objective, params: Array) -> bool:
     return len(known) > 1 and known[0] > 0 and all(fall >= 2 * known[0] for fall in known[1:])
 
 
-def _surroundings(params: Array, shape: Curvature) -> Iterator[Array]:
+def _surroundings(params: Array, flattest: Array) -> Iterator[Array]:
     """Along the flattest direction, toward the origin and at random, from near to far."""
     size, rng = length(params) or 1.0, np.random.default_rng(0)
     reaches = [size * share for share in (1e-3, 0.01, 0.1, 0.3, 0.6, 0.9, 1.0, 3.0)]
     for reach in reaches + [10.0**power for power in range(-6, 7, 2)]:
         chance = rng.standard_normal(params.size)
-        for direction in (shape.flattest, -params / size, chance / length(chance)):
+        for direction in (flattest, -params / size, chance / length(chance)):
             yield params + reach * direction
             yield params - reach * direction

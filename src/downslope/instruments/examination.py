@@ -30,6 +30,7 @@ from downslope.instruments.trials import (
 
 FREE_WORK = 1e7  # a check on a run that may be healthy costs this, or else a small share of the run
 FIX_WORK = (5e8, 1e10)  # a trial of a fix may always cost the first, and never the second
+SEARCHABLE = 5e7  # the most work in a pass, for a search on a loss that may not be convex
 FEWEST_STEPS = 30
 MUCH_LARGER = 20  # a rate, as a multiple of the run's
 
@@ -168,31 +169,40 @@ class Examination:
     @cached_property
     def bottom(self) -> Bottom | None:
         """The minimum below the run's end. None for a network, where there is no telling."""
+        if self._downhill is None or self.way_out is None:
+            return self._downhill
+        return attainable.search_below(self.objective, self.way_out.params, self.way_out.loss)
+
+    @cached_property
+    def _downhill(self) -> Bottom | None:
+        """Where the gradient leads."""
         objective, params, loss = self.objective, self.params, self.loss
-        if self.is_network or not (objective.convex or pass_work(objective) <= 5e7):
+        if self.is_network or not (objective.convex or pass_work(objective) <= SEARCHABLE):
             return None
-        if objective.convex and self.record.stop == "settled" and not self.has_rate:
+        is_solved = objective.convex and self.record.stop == "settled" and not self.has_rate
+        if is_solved or self._is_perfect:
             return Bottom(loss, params, True)
-        if self.lowest is not None and self.height(loss) <= 1e-12 * self.height(self.top):
-            return Bottom(loss, params, True)
-        if self.is_small and (objective.convex or not self.gains_nothing(loss)):
+        if self.is_small:
             travelled = length(params - self.record.start) or length(params)
             near = attainable.nearby_minimum(params, loss, self.gradient, self.shape, travelled)
             if near and loss - near.loss <= 1e-6 * (self.top - loss):
                 return near
-        found = attainable.search_below(objective, params, loss)
-        is_level = loss - found.loss <= 1e-3 * max(self.top - loss, self.height(loss))
-        if is_level and not objective.convex and self.way_out:
-            beyond = attainable.search_below(objective, self.way_out.params, self.way_out.loss)
-            return beyond if beyond.loss < found.loss else found
-        return found
+        return attainable.search_below(objective, params, loss)
+
+    @property
+    def _is_perfect(self) -> bool:
+        return self.lowest is not None and self.height(self.loss) <= 1e-12 * self.height(self.top)
 
     @cached_property
     def way_out(self) -> Bottom | None:
-        """A point near the end that is lower, though the gradient may not lead there."""
-        if self.shape.smallest > 0 and not self.gains_nothing(self.loss):
+        """A lower point nearby, where the gradient leads no further but this may be no minimum."""
+        found, size = self._downhill, max(self.top - self.loss, self.height(self.loss))
+        if found is None or self.objective.convex or self._is_perfect:
             return None
-        return attainable.scout(self.objective, self.params, self.loss, self.shape)
+        is_bowl = self.shape.smallest > 1e-9 * self.shape.largest > 0
+        if self.loss - found.loss > 1e-3 * size or (is_bowl and not self.gains_nothing(self.loss)):
+            return None
+        return attainable.scout(self.objective, found, self.shape.flattest, 1e-4 * size)
 
     # Trials
 

@@ -18,6 +18,6 @@ class Facts(TypedDict, total=False):
     constant_loss: float  # of the best guess that ignores the inputs
     separable: bool  # a classifier with no penalty puts every row in the right class
     units: int  # hidden ones
-    dead_units: int  # ReLU units that are zero on every row
+    dead_units: int  # units that are zero on every row
     saturated_units: int  # tanh or sigmoid units that are flat on nearly every row
     softmax_floor: float  # the lowest loss in reach, where softmax is applied twice

@@ -91,7 +91,7 @@ def _idle_units(exam: Examination, judgement: Judgement) -> Iterator[Finding]:
     if (dead := exam.facts.get("dead_units", 0)) > least:
         yield Finding(
             "dead_units",
-            f"{dead} of {units} ReLU units are dead: zero on every row, so no gradient reaches them.",
+            f"{dead} of {units} units are dead: zero on every row, so no gradient reaches them.",
             advice="Against dead units, scale the inputs, start from small random weights or use tanh.",
         )
     if (saturated := exam.facts.get("saturated_units", 0)) > least:
@@ -103,13 +103,16 @@ def _idle_units(exam: Examination, judgement: Judgement) -> Iterator[Finding]:
 
 
 def _no_gain(exam: Examination, judgement: Judgement) -> Iterator[Finding]:
-    if exam.gains_nothing(exam.loss) and judgement.verdict != "improving":
-        plain = exam.say(exam.facts["constant_loss"])
-        is_final = judgement.verdict == "converged"
+    is_hopeless = exam.gains_nothing(exam.best) or judgement.verdict == "converged"
+    if exam.gains_nothing(exam.loss) and (is_hopeless or judgement.verdict != "improving"):
+        plain = exam.facts["constant_loss"]
+        better = "hardly better" if exam.loss < plain else "no better"
         yield Finding(
             "no_gain",
-            f"The model does hardly better, if at all, than a constant guess, whose loss is {plain}.",
-            advice="Add columns that bear on the target, or try another model." if is_final else "",
+            f"The model does {better} than a constant guess, whose loss is {exam.say(plain)}.",
+            advice="Add columns that bear on the target, or try another model."
+            if is_hopeless
+            else "",
         )
 
 
@@ -119,7 +122,8 @@ def _valley(exam: Examination, judgement: Judgement) -> Iterator[Finding]:
         return
     shape, limit = exam.shape, exam.shape.stable_rate(exam.optimizer)
     is_narrow = is_slow and NARROW < shape.condition < np.inf and not exam.facts.get("separable")
-    if not limit or not (is_narrow or exam.last_rate > ZIGZAG * limit):
+    zigzags = limit and ZIGZAG * limit < exam.last_rate < 1.1 * limit
+    if not limit or not (is_narrow or zigzags):
         return
     steep, flat = _leading(exam, shape.sharpest), _leading(exam, shape.flattest)
     valley, advice = "", ""
@@ -130,7 +134,7 @@ def _valley(exam: Examination, judgement: Judgement) -> Iterator[Finding]:
         )
         if exam.objective.n_rows:
             advice = "Widen the valley: scale the columns, drop one that repeats others, or add a penalty."
-    if exam.last_rate > ZIGZAG * limit:
+    if zigzags:
         text = (
             f"The steps zigzag along {_listed(steep)}, as the rate is {exam.last_rate / limit:.0%} "
             f"of the stable rate, {limit:.3g}.{valley}"

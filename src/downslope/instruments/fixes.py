@@ -37,11 +37,6 @@ def find_fix(exam: Examination, cause: str) -> Fix | None:
     return _best_of(exam, _REMEDIES.get(cause, ()))
 
 
-def escape(exam: Examination) -> Fix | None:
-    """The best way out for a run that is stuck."""
-    return _best_of(exam, _REMEDIES["no_gain"])
-
-
 def spelled_out(settings: Settings) -> dict[str, Any]:
     """The arguments that repeat a run whose settings were chosen for it."""
     if isinstance(settings.optimizer, LBFGS):

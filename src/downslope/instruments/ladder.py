@@ -56,7 +56,7 @@ class Score(NamedTuple):
 
     @classmethod
     def of(cls, trial: Trial) -> "Score":
-        return cls(trial.loss, trial.level, trial.record.losses)
+        return cls(trial.loss, max(trial.level, trial.loss), trial.record.losses)
 
 
 @dataclass

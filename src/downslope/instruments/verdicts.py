@@ -9,12 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from downslope.instruments import attainable, overfitting
+from downslope.instruments import attainable, fixes, overfitting
+from downslope.instruments.curvature import sharpness
 from downslope.instruments.examination import MUCH_LARGER, Examination
 from downslope.instruments.ladder import rate_at
 from downslope.instruments.lanczos import length
 
 FAR_ABOVE = 100  # times the starting height: diverged, whether or not it is still rising
+
+
+AT_THE_LIMIT = 1 + 1e-6  # a rate within rounding of the stable rate neither grows nor shrinks
 
 
 class Judgement(NamedTuple):
@@ -37,6 +41,8 @@ def _diverged(exam: Examination) -> Judgement | None:
         return Judgement("diverged", "bottomless")
     if record.stop == "blew_up" or not math.isfinite(exam.loss):
         return Judgement("diverged", "blew_up")
+    if exam.loss > exam.top and exam.settings.lr <= AT_THE_LIMIT * (exam.exact_limit or 0):
+        return None  # momentum can swing very high, and still be stable
     if _is_far_above(exam, exam.loss):
         return Judgement("diverged", "grew")
     if not exam.has_rate or exam.went_back:
@@ -71,7 +77,7 @@ def _is_unstable(exam: Examination) -> bool:
     """Past the limit of a parabola the loss must blow up, even if it has only fallen so far."""
     norms = exam.record.gradient_norms
     is_suspect = exam.is_small or (len(norms) > 1 and norms[-1] > norms.min())
-    if not (is_suspect and exam.exact_limit and exam.last_rate > exam.exact_limit * (1 + 1e-6)):
+    if not (is_suspect and exam.exact_limit and exam.last_rate > AT_THE_LIMIT * exam.exact_limit):
         return False
     return bool(exam.gradient @ exam.start_shape.sharpest)
 
@@ -86,7 +92,7 @@ def _miswired(exam: Examination) -> Judgement | None:
     return Judgement("stuck", "softmax_twice") if "softmax_floor" in exam.facts else None
 
 
-def _at_the_bottom(exam: Examination) -> Judgement | None:
+def at_the_bottom(exam: Examination) -> Judgement | None:
     gap = max(exam.loss, exam.level) - exam.best
     if exam.bottom is None:
         is_done = exam.lowest is not None and gap <= 1e-3 * exam.scale
@@ -121,8 +127,7 @@ def matters(exam: Examination, floor: float) -> float:
     It lies between the noise that remains and all that there was to learn, on a log scale.
     """
     height, drop = exam.height(floor) if exam.objective.n_rows else 0.0, exam.top - exam.best
-    is_sure = exam.bottom and not exam.facts.get("separable")
-    share = 0.002 if is_sure else 0.05
+    share = 0.002 if _has_a_minimum(exam) else 0.05
     between = max(
         0.15 * math.sqrt(height) * math.sqrt(exam.scale), share * exam.scale, 0.02 * height
     )
@@ -145,7 +150,7 @@ def _oscillating(exam: Examination) -> Judgement | None:
     """The rate holds the loss up: a falling rate brings it down, and going on does not."""
     if not exam.has_rate or exam.went_back or exam.last_rate < 0.02 * exam.settings.lr:
         return None
-    is_exact = exam.follows_curvature and exam.bottom and not exam.facts.get("separable")
+    is_exact = exam.follows_curvature and _has_a_minimum(exam)
     if exam.level - exam.best <= (negligible(exam) if is_exact else matters(exam, exam.best)):
         return None
     floor = exam.cooled.loss
@@ -161,7 +166,7 @@ def flat_spot(exam: Examination) -> str | None:
     if exam.bottom is None or exam.objective.convex:
         return None
     gap, way = exam.loss - exam.best, length(exam.bottom.params - exam.params)
-    if not length(exam.gradient) * way < 0.05 * gap:
+    if not length(exam.gradient) * way < 0.2 * gap:
         return None
     down, up = (bend * way * way / gap for bend in (-exam.shape.smallest, exam.shape.largest))
     if down > 0.5:
@@ -179,27 +184,47 @@ def _on_flat_ground(exam: Examination) -> Judgement | None:
 
 
 def _is_far_below_the_limit(exam: Examination) -> bool:
+    """Whether the rate would be small at the bottom too. A lucky leap off a plateau is no cure."""
     assert exam.bottom
-    from downslope.instruments.curvature import sharpness
-
-    return exam.settings.lr * sharpness(exam.objective, exam.bottom.params) < 0.02
+    lr = exam.settings.lr
+    is_leap = rate_at(exam.ladder.best) > 1e3 * lr
+    bend = sharpness(exam.objective, exam.bottom.params)
+    return lr * bend < 0.02 and not (is_leap and rate_at(exam.ladder.best) * bend < 0.1)
 
 
 def _too_slow(exam: Examination) -> Judgement | None:
     if not exam.has_rate or exam.went_back:
         return None
     gap = exam.loss - exam.best if exam.bottom or exam.lowest is not None else math.inf
-    least = max(matters(exam, exam.best), min(0.01 * exam.scale, 0.3 * (exam.top - exam.best)))
-    if exam.facts.get("separable"):  # any larger rate lowers this loss, and gains nothing by it
-        least = 0.25 * (exam.top - exam.best)
-    has_barely_moved = abs(exam.start_loss - exam.loss) <= 1e-3 * gap
-    if gap <= least or not (has_barely_moved or exam.hurried.level < exam.loss):
+    # With no minimum in sight, a larger rate nearly always ends lower, if only by memorising.
+    share = 0.01 if _has_a_minimum(exam) else 0.3
+    least = max(matters(exam, exam.best), share * exam.scale)
+    least = min(least, 0.3 * (exam.top - exam.best))
+    if gap <= least:
         return None
-    ladder = exam.ladder
-    larger = [rung for rung in ladder.scores if rate_at(rung) >= MUCH_LARGER / 2 * exam.settings.lr]
-    reached = min((ladder.scores[rung].level for rung in larger), default=math.inf)
-    is_better = exam.loss - reached > max(least, matters(exam, min(reached, exam.loss)))
+    if abs(exam.start_loss - exam.loss) > 1e-3 * gap and not _gains_by_hurrying(exam):
+        return None
+    scores, lr = exam.ladder.scores, exam.settings.lr
+    larger = [scores[rung].level for rung in scores if rate_at(rung) >= MUCH_LARGER / 2 * lr]
+    is_better = exam.loss - min(larger, default=math.inf) > least
     return Judgement("too_slow", "small_rate") if is_better else None
+
+
+def _has_a_minimum(exam: Examination) -> bool:
+    bottom = exam.bottom
+    if bottom is None or exam.facts.get("separable"):
+        return False
+    return exam.objective.convex or bottom.is_settled or not exam.objective.n_rows
+
+
+def _gains_by_hurrying(exam: Examination) -> bool:
+    trial, held_out = exam.hurried, exam.record.held_out
+    if not trial.level < exam.loss:
+        return False
+    if held_out is None:
+        return True
+    judge = held_out.with_buffers(trial.record.state.buffers)
+    return judge.value(trial.record.params) < exam.record.validation.best_loss
 
 
 def _knocked_off(exam: Examination) -> Judgement | None:
@@ -223,18 +248,14 @@ def _knocked_off(exam: Examination) -> Judgement | None:
 
 def _learns_nothing(exam: Examination) -> Judgement | None:
     """No better than a constant guess and not moving, though another start or rate does learn."""
-    if exam.objective.convex or not exam.gains_nothing(
-        min(exam.loss, exam.cooled.loss if exam.gains_nothing(exam.loss) else exam.loss)
-    ):
+    if exam.objective.convex or exam.went_back or not exam.gains_nothing(exam.loss):
         return None
-    if exam.level - exam.cooled.loss > 0.05 * exam.height(exam.loss) or exam.went_back:
+    later, plain = exam.cooled.loss, exam.facts["constant_loss"]
+    if not exam.gains_nothing(later) or exam.level - later > 0.05 * exam.height(exam.loss):
         return None
-    from downslope.instruments.fixes import escape
-
-    plain, found = exam.facts["constant_loss"], escape(exam)
-    if found and found.loss < plain - 0.3 * exam.height(plain):
-        return Judgement("stuck", "no_gain")
-    return None
+    found = fixes.find_fix(exam, "no_gain")
+    is_learnable = found and found.loss < plain - 0.2 * exam.height(plain)
+    return Judgement("stuck", "no_gain") if is_learnable else None
 
 
 def _settled(exam: Examination) -> Judgement | None:
@@ -251,7 +272,11 @@ def _settled(exam: Examination) -> Judgement | None:
         return None
     is_jitter = exam.onward.level - exam.best > 0.5 * gap > exam.cooled.loss - exam.best
     is_close = gap <= min(10 * negligible(exam), 0.05 * (exam.top - exam.best))
-    return Judgement("converged", "jitter") if is_jitter or is_close else None
+    if is_jitter or is_close:
+        return Judgement("converged", "jitter")
+    is_still = abs(exam.loss - exam.cooled.loss) < 0.01 * gap
+    is_held = is_still and exam.optimizer.settings.get("weight_decay")
+    return Judgement("converged", "decay") if is_held else None
 
 
 def _has_levelled_off(exam: Examination) -> bool:
@@ -276,7 +301,7 @@ _QUESTIONS: tuple[Callable[[Examination], Judgement | None], ...] = (
     _diverged,
     _overfitting,
     _miswired,
-    _at_the_bottom,
+    at_the_bottom,
     _lifeless,
     _oscillating,
     _on_flat_ground,

@@ -1,11 +1,12 @@
 """A verdict and its fix, in plain sentences with the numbers that back them."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 from downslope.instruments.examination import Examination
 from downslope.instruments.fixes import Fix
-from downslope.instruments.verdicts import Judgement
+from downslope.instruments.verdicts import AT_THE_LIMIT, Judgement, at_the_bottom
 
 _CAUSES = {
     "interrupted": "it was stopped after {steps} of {planned} steps. Resume it to go on.",
@@ -18,9 +19,10 @@ _CAUSES = {
     "{last_check} while the training loss kept falling.",
     "softmax_twice": "the loss went from {start} to {loss}, and the model itself holds it up.",
     "perfect": "the loss fell from {start} to {loss}, which leaves next to nothing to gain.",
-    "minimum": "the loss went from {start} to {loss}, and a search from there found next to "
-    "nothing more to gain.",
+    "minimum": "the loss went from {start} to {loss}, and next to nothing lower is attainable.",
     "jitter": "the loss went from {start} to {loss}, close to the lowest attainable, {best}.",
+    "decay": "the loss went from {start} to {loss}, where weight decay holds it; without, {best} "
+    "is attainable.",
     "validated": "the validation loss stopped improving at step {best_step}, at {best_check}.",
     "level": "the loss fell from {start} to {loss}, and further steps gain almost nothing.",
     "unfinished": "the loss went from {start} to {loss} in {steps} steps, and has further to go.",
@@ -45,7 +47,7 @@ def describe(exam: Examination, judgement: Judgement) -> str:
     """The verdict and its evidence."""
     headline = judgement.verdict.replace("_", " ").capitalize()
     text = f"{headline}: {_CAUSES[judgement.cause].format_map(_Numbers(exam))}"
-    if judgement.cause in ("blew_up", "grew", "unstable") or judgement.cause == "bouncing":
+    if judgement.cause in ("blew_up", "grew", "unstable", "bouncing"):
         text += _overshoot(exam, judgement)
     if judgement.cause in ("unfinished", "small_rate") and exam.bottom and exam.bottom.is_settled:
         text += f" The lowest attainable is {exam.say(exam.best)}."
@@ -63,7 +65,16 @@ def describe_fix(exam: Examination, judgement: Judgement, fix: Fix) -> str:
     if judgement.verdict == "overfitting":
         return f"With {changes}, the validation loss is {exam.say(fix.loss)}."
     trial = f"a trial of {fix.steps:,} steps" if fix.steps else "a trial"
-    return f"With {changes}, {trial} reached {exam.say(fix.loss)}."
+    outcome = "converged, at" if _converges(exam, fix) else "reached"
+    return f"With {changes}, {trial} {outcome} {exam.say(fix.loss)}."
+
+
+def _converges(exam: Examination, fix: Fix) -> bool:
+    """Whether the new rate is all that this run lacks. Only asked where that costs nothing."""
+    if fix.steps or fix.arguments.keys() != {"lr"} or not exam.is_small:
+        return False
+    trial = exam.bench.run(replace(exam.plan, **fix.arguments), exam.record.start)
+    return at_the_bottom(Examination(trial.record)) == ("converged", "minimum")
 
 
 def stable_rate(exam: Examination) -> float | None:
@@ -75,14 +86,16 @@ def stable_rate(exam: Examination) -> float | None:
 
 def _overshoot(exam: Examination, judgement: Judgement) -> str:
     limit, lr = stable_rate(exam), exam.settings.lr
-    if limit and lr >= limit * (1 - 1e-6):
+    if limit and AT_THE_LIMIT * lr >= limit:
         where = "here" if exam.exact_limit else "at the start"
-        return f" At rate {lr:.3g} every step overshoots: rates above {limit:.3g} are unstable {where}."
+        rates = f"above {limit:.3g}" if lr > AT_THE_LIMIT * limit else f"from {limit:.3g} up"
+        return f" At rate {lr:.3g} every step overshoots: rates {rates} are unstable {where}."
     if judgement.verdict != "diverged":
         return ""
+    text = f" At rate {lr:.3g} the steps overshoot"
     if limit and exam.is_noisy:
-        return f" At rate {lr:.3g} the steps overshoot: the full batch allows {limit:.3g}, small batches less."
-    return f" At rate {lr:.3g} the steps overshoot."
+        return f"{text}: the full batch would allow {limit:.3g}, but small batches allow less."
+    return f"{text}."
 
 
 def _argument(name: str, value: Any) -> str:

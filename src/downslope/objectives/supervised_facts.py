@@ -67,7 +67,8 @@ def count_units(outputs: Array, kind: str) -> tuple[int, int]:
     if kind == "relu":
         return int((outputs <= 0).all(axis=0).sum()), 0
     swing = np.abs(2 * outputs - 1 if kind == "sigmoid" else outputs)
-    return 0, int(((swing > FLAT_OUTPUT).mean(axis=0) >= FLAT_SHARE).sum())
+    is_flat = (swing > FLAT_OUTPUT).mean(axis=0) >= FLAT_SHARE
+    return int((~outputs.any(axis=0) & ~is_flat).sum()), int(is_flat.sum())
 
 
 def constant_loss(loss: Loss, targets: Array, weights: Array | None, outputs: int) -> float:
