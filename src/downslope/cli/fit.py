@@ -36,7 +36,7 @@ def run(arguments: Fit) -> int:
     if arguments.json:
         terminal.json(summary(fit.summary(), fit.diagnosis, written))
     else:
-        show_fit(terminal, fit, settings.fix_as_options(arguments, fit.diagnosis.fix))
+        show_fit(terminal, fit, settings.fix_as_options(arguments, fit.run, fit.diagnosis.fix))
     end(terminal, arguments, fit, written)
     return DIVERGED if fit.diverged else DONE
 

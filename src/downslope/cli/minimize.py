@@ -26,6 +26,6 @@ def run(arguments: Minimize) -> int:
     if arguments.json:
         terminal.json(summary(minimum_summary(result), diagnosis, written))
     else:
-        show_minimum(terminal, result, settings.fix_as_options(arguments, diagnosis.fix))
+        show_minimum(terminal, result, settings.fix_as_options(arguments, result, diagnosis.fix))
     end(terminal, arguments, result, written)
     return DIVERGED if diagnosis.verdict == "diverged" else DONE

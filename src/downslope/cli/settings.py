@@ -9,6 +9,9 @@ from downslope.cli import syntax
 from downslope.cli.arguments import Training
 from downslope.engine.optimizers import Optimizer
 from downslope.engine.schedules import Schedule
+from downslope.objectives.formula import NamedParameters
+from downslope.training.run import Run
+from downslope.views.terminal_words import spelled
 
 # The settings of which `compare` takes lists, and how one of each is read.
 AXES: dict[str, Callable[[str], Any]] = {
@@ -33,12 +36,19 @@ def descent(arguments: Training) -> dict[str, Any]:
     return read | {name: typed[name] for name in PLAIN if name in typed}
 
 
-def fix_as_options(arguments: Training, fix: Mapping[str, Any]) -> str:
-    """A diagnosis's fix as options, with those that it takes the place of.
-
-    >>> fix_as_options(Training(steps=5), {"lr": 0.25, "optimizer": "lbfgs", "steps": None})
-    '--lr 0.25 --optimizer lbfgs (and no --steps)'
-    """
-    typed = given(arguments)
-    gone = [syntax.flag(name) for name, value in fix.items() if value is None and name in typed]
-    return syntax.options(fix) + f" (and no {' or '.join(gone)})" * bool(gone)
+def fix_as_options(arguments: Training, run: Run, fix: Mapping[str, Any]) -> str:
+    """The options to add to the command, or to change in it, and those to take out."""
+    known = descent(arguments)
+    gone = [syntax.flag(name) for name, value in fix.items() if value is None and name in known]
+    if "lr" in fix:  # a rate brings these with it
+        known = {"optimizer": "sgd", "schedule": "constant"} | known
+    changes = {
+        name: value for name, value in fix.items() if spelled(value) != spelled(known.get(name))
+    }
+    changes.pop("keep_best", None)  # --early-stopping does that
+    if "start" in changes:
+        if not isinstance(run.objective, NamedParameters):
+            return ""  # a network's weights cannot be typed
+        start = run.objective.named(changes["start"]).items()
+        changes["start"] = ",".join(f"{name}={spelled(value)}" for name, value in start)
+    return syntax.options(changes) + f" (and no {' or '.join(gone)})" * bool(gone)

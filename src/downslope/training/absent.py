@@ -49,6 +49,7 @@ def outline_of(objective: Objective, batch_size: int | None) -> dict[str, Any]:
     size = objective.start.size
     return {
         "kind": type(objective).__name__,
+        "fingerprint": objective.known_fingerprint,
         "rows": int(objective.n_rows),
         "steps_per_epoch": int(objective.steps_per_epoch(batch_size)),
         "names": [objective.name_of(index) for index in range(size)] if size <= NAMES_KEPT else [],

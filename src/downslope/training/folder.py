@@ -94,17 +94,18 @@ def require_room(folder: Path) -> None:
 
 def write_folder(folder: Path, contents: Contents) -> Written:
     """Put a run in the place of the one that is there; a diverged one goes beside a sound one."""
-    mark = secrets.token_hex(16)
+    mark, is_diverged = secrets.token_hex(16), contents.facts.get("diverged")
     with writing(folder), _locked(folder):
+        if is_diverged and _holds_sound_run(folder):
+            folder /= DIVERGED
         require_room(folder)
-        if contents.facts.get("diverged") and _holds_sound_run(folder):
-            return write_folder(folder / DIVERGED, contents)
+        folder.mkdir(exist_ok=True)
         try:
             _commit(folder, mark, contents)
-        finally:
-            _tidy(folder, mark, _is_current(folder, mark))  # ask the disk: Ctrl-C comes at any line
-        if not contents.facts.get("diverged"):
-            remove_folder(folder / DIVERGED)
+        finally:  # Ctrl-C can come at any line, so ask the disk how far it got
+            _tidy(folder, mark, _is_current(folder, mark))
+        if not is_diverged:
+            _remove(folder / DIVERGED)
     return Written(folder, mark)
 
 
@@ -125,15 +126,12 @@ def add_report(written: Written, write: Callable[[Path], Any]) -> Path | None:
         return path
 
 
-def remove_folder(folder: Path) -> None:
-    """Delete our files, and the folder too if it held nothing else."""
-    if holds_run(folder):
-        with suppress(OSError):
-            with _locked(folder):
-                (folder / MANIFEST).unlink()
-                _tidy(folder, "none", is_saved=True)
-            (folder / _LOCK).unlink(missing_ok=True)
-            folder.rmdir()
+def remove_checkpoint(folder: Path, is_spent: Callable[[Facts], bool]) -> None:
+    """Delete the folder's checkpoint, if it has one whose facts pass this test."""
+    if holds_run(folder / CHECKPOINT):
+        with suppress(InputError, OSError), _locked(folder), reading(folder):
+            if is_spent(read_manifest(folder / CHECKPOINT)):
+                _remove(folder / CHECKPOINT)
 
 
 def read_folder(folder: Path) -> Contents:
@@ -234,12 +232,22 @@ def _checksum(facts: Facts) -> str:
 
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    """One writer at a time. The system lifts the lock of a process that dies."""
+    """One writer at a time, in a run's inner folders too. A process's lock ends with it."""
     from filelock import FileLock
 
-    folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / _LOCK):
+    outermost = folder.parent if folder.name in (CHECKPOINT, DIVERGED) else folder
+    outermost.mkdir(parents=True, exist_ok=True)
+    with FileLock(outermost / _LOCK):
         yield
+
+
+def _remove(folder: Path) -> None:
+    """Delete a run's files, and its folder too if that held nothing else."""
+    if holds_run(folder):
+        with suppress(OSError):
+            (folder / MANIFEST).unlink()
+            _tidy(folder, "no run", is_saved=True)
+            folder.rmdir()
 
 
 def _is_current(folder: Path, mark: str) -> bool:

@@ -1,12 +1,11 @@
 """A fit that ends in a run folder, and that Ctrl-C or a kill sets back by seconds at most."""
 
-import json
 import logging
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from downslope.engine import interrupts
 from downslope.engine.objective import digest
 from downslope.errors import InputError
 from downslope.training.checkpoints import Journal, Stored
@@ -15,11 +14,12 @@ from downslope.training.fitting import Fit, fit_problem
 from downslope.training.folder import (
     CHECKPOINT,
     Contents,
+    Facts,
     Written,
     holds_run,
     read_manifest,
     reading,
-    remove_folder,
+    remove_checkpoint,
     write_folder,
 )
 from downslope.training.problem import Problem
@@ -80,10 +80,11 @@ class Job:
             contents = contents_of_fit(fit, self.recipe)
             written = write_folder(self.destination.folder, contents)
         except KeyboardInterrupt:
-            if journal.latest or not self.entries:
-                self._save(journal)
+            with interrupts.deferred():  # Ctrl-C is often pressed twice
+                if journal.latest or not self.entries:
+                    self._save(journal)
             raise
-        self._drop_checkpoint()
+        remove_checkpoint(self.destination.folder, self._is_own)
         return fit, written
 
     def _save(self, journal: Journal) -> None:
@@ -104,17 +105,7 @@ class Job:
         except InputError as error:
             logging.getLogger("downslope").warning("Training goes on with no checkpoint. %s", error)
 
-    def _drop_checkpoint(self) -> None:
-        """Another job's checkpoint stays: it may yet be resumed."""
-        folder = self.destination.folder / CHECKPOINT
-        with suppress(InputError):
-            facts = read_manifest(folder)
-            if (facts["fingerprint"], facts["recipe"]["options"]) == (
-                self.fingerprint,
-                self._options,
-            ):
-                remove_folder(folder)
-
-    @property
-    def _options(self) -> object:
-        return json.loads(json.dumps(self.recipe.options.to_json()))
+    def _is_own(self, checkpoint: Facts) -> bool:
+        """Another job's checkpoint is left alone: it may yet be resumed."""
+        options = Recipe.from_json(checkpoint["recipe"]).options
+        return (checkpoint["fingerprint"], options) == (self.fingerprint, self.recipe.options)

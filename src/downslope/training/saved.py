@@ -203,19 +203,27 @@ class Saved:
         return self.joined(problem.objective, problem.held_out)
 
     def joined(self, objective: Objective, validation: Any = None) -> Self:
-        """With the objective that the run was made on. Any other is refused."""
-        record = self.run.record
-        absent, wanted = record.held_out, record.fingerprint
-        if absent and validation is None and objective.fingerprint() != wanted:
-            validation = self._held_out_share(objective)
-        request = Request(validation=validation, seed=record.settings.seed)
-        training, held_out = request.parts(objective)
-        replace(record, objective=training).require_unchanged()
-        return replace(self, objectives=(training, held_out or absent))
+        """With the objective and the validation that the run was made with. Others are refused."""
+        record, stored = self.run.record, self.contents.facts["run"]["held_out"]
+        for guess in self._likely_shares(objective) if validation is None else [validation]:
+            training, held_out = Request(validation=guess, seed=record.settings.seed).parts(
+                objective
+            )
+            is_same_check = held_out is None or held_out.fingerprint() == (stored or {}).get(
+                "fingerprint"
+            )
+            if is_same_check and training.fingerprint() == record.fingerprint:
+                return replace(self, objectives=(training, held_out or record.held_out))
+        raise InputError(
+            f"The data or the model has changed since the run in {self.folder} was saved. Give the "
+            "objective and the validation that it was made with, or load it without any to look at."
+        )
 
-    def _held_out_share(self, objective: Objective) -> float | None:
-        held_out = objective.n_rows - self.run.objective.n_rows
-        return held_out / objective.n_rows if held_out > 0 else None
+    def _likely_shares(self, objective: Objective) -> list[float | None]:
+        """The shares that would hold out the rows which the run did not train on."""
+        share = 1 - self.run.objective.n_rows / objective.n_rows if objective.n_rows else 0
+        rounded = dict.fromkeys(round(share, digits) for digits in (1, 2, 3, 9))
+        return [None, *(each for each in rounded if 0 < each < 1)]
 
     def _rebuilt(self, name: str, kind: Any) -> Any:
         with reading(self.folder):

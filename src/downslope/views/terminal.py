@@ -36,6 +36,13 @@ def plain(text: str, style: str = "") -> Text:
     return Text(_UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text), style, end="")
 
 
+def prose(text: str) -> Text:
+    """The same, for sentences: a terminal gets them in lines that fit."""
+    sentences = plain(text)
+    sentences.no_wrap = False
+    return sentences
+
+
 @contextmanager
 def standard_output() -> Iterator[TextIO]:
     """A reader that has left, as `head` does, is no error; a full disk is."""
@@ -68,7 +75,7 @@ class Terminal:
         return not self.out.options.ascii_only
 
     def say(self, label: str, lines: Iterable[Line], gap: bool = True) -> None:
-        """A block of the result. Plain strings are prose, to be wrapped; `Text` stays as it is."""
+        """A block of the result. A string stands for `prose`."""
         if block := _block(self.out, label, lines, "bold"):
             with standard_output() as out:
                 out.write(block + "\n" * gap)
@@ -127,12 +134,11 @@ def _margin(console: Console) -> int:
 def _block(console: Console, label: str, lines: Iterable[Line], style: str) -> str:
     margin, rows = _margin(console) if label else 0, list[Text]()
     for line in lines:
-        if isinstance(line, Text):
-            rows.append(line)
-        elif console.is_terminal:
-            rows += plain(line).wrap(console, min(console.width, WIDEST) - margin)
-        else:
-            rows += plain(line).split()
+        text = line if isinstance(line, Text) else prose(line)
+        is_wrapped = console.is_terminal and text.no_wrap is False
+        rows += (
+            text.wrap(console, min(console.width, WIDEST) - margin) if is_wrapped else text.split()
+        )
     heads = [Text(label.ljust(margin), style)] + [Text(" " * margin)] * len(rows)
     if rows and label and not margin:
         rows.insert(0, Text())

@@ -22,6 +22,13 @@ _SETTINGS = {
     "lr": "rate",
     "steps": "steps",
 }
+_PHRASES = {
+    "optimizer": "{}",
+    "schedule": "{} schedule",
+    "batch_size": "batch size {}",
+    "lr": "rate {}",
+    "steps": "{} steps",
+}
 _LOSSES = {"last_loss": "last loss", "validation_loss": "validation"}
 
 
@@ -42,12 +49,10 @@ def show_ranking(terminal: Terminal, rows: list[Row], is_scaled: bool, best: str
     """Settings that all runs share stand above the table, and the best run's options below it."""
     varied = [name for name in _SETTINGS if len({row[name] for row in rows}) > 1] or ["lr"]
     shared = [
-        f"{title} {_setting(rows[0], name)}"
-        for name, title in _SETTINGS.items()
-        if name not in varied
+        _PHRASES[name].format(_setting(rows[0], name)) for name in _SETTINGS if name not in varied
     ]
-    scale = f". Rates are {ON_STANDARDISED}" * is_scaled
-    terminal.say("Training", [f"{', '.join(shared) or 'all from the same start'}{scale}."])
+    scale = f" Rates are {ON_STANDARDISED}." * is_scaled
+    terminal.say("Every run", [f"{', '.join(['the same start', *shared])}.{scale}"])
     for digits in DIGITS:
         lines = _table(rows, varied, digits)
         if len(lines[0]) <= terminal.full_width:

@@ -11,7 +11,7 @@ from downslope.engine.optimizers import LBFGS
 from downslope.tables.words import plural
 from downslope.training.run import Run
 from downslope.views.labels import number
-from downslope.views.terminal import Line, Terminal, plain, table
+from downslope.views.terminal import Line, Terminal, plain, prose, table
 from downslope.views.terminal_curve import curve
 from downslope.views.terminal_rule import assignments, rule
 from downslope.views.terminal_words import spelled
@@ -112,7 +112,7 @@ def _chosen(chosen: Mapping[str, str]) -> list[str]:
 
 
 def _curve(terminal: Terminal, run: Run, losses: np.ndarray) -> list[Text]:
-    return curve(run.step_numbers, losses, run.steps, terminal.width, terminal.has_unicode)
+    return curve(losses, run.steps, terminal.width, terminal.has_unicode, bool(run.batch_size))
 
 
 def _scores(fit: "Fit") -> list[Line]:
@@ -139,9 +139,7 @@ def _score(name: str, value: float) -> str:
 
 
 def _show_diagnosis(terminal: Terminal, diagnosis: "Diagnosis", fix: str) -> None:
-    found = [
-        finding.text for finding in diagnosis.findings if finding.text not in diagnosis.explanation
-    ]
-    terminal.say("Verdict", [verdict_text(diagnosis.verdict), diagnosis.explanation, *found])
-    terminal.say("Fix", [plain(fix, "bold cyan")] if fix else [])
+    verdict, evidence = verdict_text(diagnosis.verdict), diagnosis.explanation.partition(":")[2]
+    terminal.say("Verdict", [prose("") + verdict + plain(f":{evidence}")])
+    terminal.say("Fix", [prose("") + plain(fix, "bold cyan")] if fix else [])
     terminal.say("Advice", diagnosis.advice)
