@@ -13,7 +13,9 @@ __version__ = "0.1.0"
 
 # Each name is imported on first use: nobody waits for a library that they do not need.
 _MODULES = {
-    "engine.losses": "MAE MSE BinaryCrossEntropy CrossEntropy Hinge Huber LogCosh Loss Poisson Quantile",
+    "engine.losses.base": "Loss",
+    "engine.losses.classification": "BinaryCrossEntropy CrossEntropy Hinge",
+    "engine.losses.regression": "MAE MSE Huber LogCosh Poisson Quantile",
     "engine.objective": "Objective",
     "engine.optimizers": "LBFGS SGD AdaGrad Adam AdamW Momentum Nesterov Optimizer RMSProp",
     "engine.schedules": "Constant Cosine Exponential Linear OneCycle Schedule Step",

@@ -39,10 +39,8 @@ def take_steps(loop: Loop, count: int) -> float:
         if batch == 0 or taken == 0:
             begin_epoch(order, mix(mix(step.seed, -1), step.number - batch))
         first_row = batch * loop.batch_size
-        step.rows, step.count = (
-            order.rows + first_row,
-            min(loop.batch_size, order.count - first_row),
-        )
+        step.rows = order.rows + first_row
+        step.count = min(loop.batch_size, order.count - first_row)
         draw_until(order, first_row + step.count)
         step.rate = loop.lr * loop.factors[taken] if loop.is_scheduled else loop.lr
         if until_sample == 0:

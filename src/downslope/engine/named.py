@@ -41,6 +41,11 @@ class Named:
         return {"name": self.name, "settings": self.settings}
 
     @property
+    def family(self) -> Any:
+        """The class. Kernels are compiled once for it, whatever the settings."""
+        return type(self)
+
+    @property
     def settings(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 

@@ -55,7 +55,7 @@ class Objective(ABC):
         return self.value_and_gradient(params, rows)
 
     def value(self, params: ArrayLike, rows: Array | None = None) -> float:
-        """The loss alone. Where it is undefined or overflows it is NaN or infinite, not an error."""
+        """The loss alone. Where it is undefined or overflows: NaN or infinite, not an error."""
         return self.value_and_gradient(params, rows)[0]
 
     def checked(self, params: ArrayLike) -> Array:
@@ -133,7 +133,7 @@ class Objective(ABC):
         return times
 
     def filters(self) -> Array | None:
-        """For each parameter, the number of its unit or filter (-1: a bias or the like); or None."""
+        """Each parameter's unit or filter, as a number (-1: a bias or the like); or None."""
         return None
 
     def plane(self, center: Array, across: Array, up: Array, xs: Array, ys: Array) -> Array:

@@ -221,7 +221,7 @@ class Record:
     def to_stored(self) -> tuple[dict[str, Any], dict[str, Array]]:
         """Everything but the objectives, as JSON values and named arrays."""
         arrays: dict[str, Array] = {}
-        facts = {
+        facts: dict[str, Any] = {
             "settings": self.settings.to_json(),
             "stop": self.stop,
             "fingerprint": self.fingerprint,
@@ -247,7 +247,7 @@ class Record:
         objective: Objective,
         held_out: Objective | None = None,
     ) -> Self:
-        """The reverse of `to_stored`. Parts that do not fit raise KeyError, TypeError or ValueError."""
+        """The reverse of `to_stored`. Unfit parts raise KeyError, TypeError or ValueError."""
 
         def part(prefix: str) -> dict[str, Any]:
             stored = {**facts, **arrays}.items()

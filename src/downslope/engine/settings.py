@@ -34,7 +34,7 @@ class Settings:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
         optimizer, schedule = stored["optimizer"], stored["schedule"]
-        objects = {
+        objects: dict[str, Any] = {
             "optimizer": Optimizer.from_json(optimizer),
             "schedule": Schedule.from_json(schedule),
         }

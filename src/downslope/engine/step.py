@@ -101,15 +101,8 @@ def update_kernel(optimizer: Any) -> Callable[..., float]:
         for i in range(0, whole, lanes):
             squares += update_lanes(settings, weights + i, gradient + i, apart, lanes, rate, number)
         if whole < count:
-            squares += update_lanes(
-                settings,
-                weights + whole,
-                gradient + whole,
-                apart,
-                count - whole,
-                rate,
-                number,
-            )
+            weights, gradient, left = weights + whole, gradient + whole, count - whole
+            squares += update_lanes(settings, weights, gradient, apart, left, rate, number)
         return total(squares)
 
     return update_range

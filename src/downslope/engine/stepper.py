@@ -57,7 +57,7 @@ class CompiledStepper:
             gradient=aligned(params.size, params.dtype),
             size=params.size,
             seed=settings.seed,
-            update_kernel=kernel(update_kernel(type(optimizer)), params.dtype),
+            update_kernel=kernel(update_kernel(optimizer.family), params.dtype),
             settings=optimizer.packed(),
             apart=state.memories.strides[0] // params.itemsize,
             padded_size=whole_lines(params.size, params.dtype),

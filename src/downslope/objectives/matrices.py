@@ -15,7 +15,7 @@ def is_sparse(X: Any) -> bool:
 
 
 def as_matrix(X: Any) -> Any:
-    """A C-ordered array or a CSR matrix, of float32 or float64. One that is so already is not copied."""
+    """A C-ordered array or a CSR matrix, of float32 or float64. It is copied only if need be."""
     matrix = _as_csr(X) if is_sparse(X) else checks.floats("X", X)
     if matrix.ndim == 1:
         matrix = matrix.reshape(-1, 1)

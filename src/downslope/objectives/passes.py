@@ -19,7 +19,7 @@ _WAVE = 16  # parts whose gradients are held at once
 
 
 def row_seconds(network: Network, X: Any) -> float:
-    """A rough cost of one row's gradient. It decides how work is cut, so it must not be measured."""
+    """A rough cost of one row's gradient. It decides how work is cut, so it is never timed."""
     filled = X.nnz / max(X.shape[0], 1) if is_sparse(X) else X.shape[1]
     first, later = filled * network.sizes[1], network.size - network.offsets[1]
     reading = filled * (2 if is_sparse(X) else 0.15)

@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
-from numbers import Integral
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -20,14 +19,16 @@ from downslope.errors import InputError
 from downslope.objectives import matrices, supervised_steps
 from downslope.objectives.formula_loss import read_loss
 from downslope.objectives.holdout import split_rows
-from downslope.objectives.kernels.activations import Activation
 from downslope.objectives.kernels.job import GRADIENT, LOSS
 from downslope.objectives.network import Network
 from downslope.objectives.passes import Passes, row_seconds
+from downslope.objectives.supervised_weights import (
+    class_numbers,
+    combined_weights,
+    read_class_weights,
+)
 from downslope.objectives.workspace import Workspace
 
-MAX_PARAMETERS = 500_000_000
-MAX_LAYERS = 1000
 _CHUNK_VALUES = 2**18
 
 
@@ -69,76 +70,43 @@ class Supervised(Objective):
     ) -> None:
         self.X, self.loss = matrices.as_matrix(X), read_loss(loss)
         self.n_rows = self.X.shape[0]
-        self.columns = (
-            list(map(str, getattr(X, "columns", ()) if columns is None else columns)) or None
-        )
+        names = getattr(X, "columns", ()) if columns is None else columns
+        self.columns = list(map(str, names)) or None
         real = _precision(self.X.dtype if dtype is None else dtype)
         targets, outputs = self.loss.targets(y, outputs)
         if len(targets) != self.n_rows or not targets.size:
-            problem = (
-                "Give one target for each row." if self.n_rows else "There is nothing to train on."
-            )
-            raise InputError(f"X has {self.n_rows} rows and y has {len(targets)}. {problem}")
+            remedy = "Give one target for each row." if self.n_rows else "There is no data."
+            raise InputError(f"X has {self.n_rows} rows and y has {len(targets)}. {remedy}")
         with np.errstate(over="ignore"):
             self.targets = np.ascontiguousarray(targets, real)
         self._checksums = matrices.checksums(self.X)
         self._require_finite()
-        self.class_weights = self._class_weights(class_weight, outputs)
-        self.weights = self._row_weights(sample_weight)
-        self._set_model(outputs, hidden, activation, intercept, l2, dropout, seed)
+        self.class_weights = read_class_weights(class_weight, self.loss, self.targets, outputs)
+        self.weights = combined_weights(sample_weight, self.class_weights, self.loss, self.targets)
+        network = Network.of(self.X.shape[1], hidden, outputs, activation, intercept, dropout)
+        self._set_model(network, l2, seed)
 
-    def _set_model(
-        self,
-        outputs: int,
-        hidden: Any,
-        activation: Any,
-        intercept: bool,
-        l2: float,
-        dropout: float,
-        seed: int,
-    ) -> None:
-        widths = [checks.whole("A hidden layer's size", units) for units in _layer_sizes(hidden)]
-        dropout = checks.number("dropout", dropout, least=0, below=1)
-        self.network = Network(
-            (self.X.shape[1], *widths, outputs),
-            Activation.get(activation),
-            bool(intercept),
-            dropout,
-        )
-        if not self.network.offsets[1]:
-            raise InputError("With no columns and no intercept there is nothing to train.")
-        if self.network.size > MAX_PARAMETERS or len(widths) > MAX_LAYERS:
-            raise InputError(
-                f"This model has {self.network.size:,} parameters in {len(widths) + 1:,} layers. The limits "
-                f"are {MAX_PARAMETERS:,} and {MAX_LAYERS:,}: use fewer or smaller layers."
-            )
+    def _set_model(self, network: Network, l2: float, seed: int) -> None:
         self.l2, self.seed = checks.number("l2", l2, least=0), checks.whole("seed", seed, least=0)
-        self.start = self.network.initial(self.seed, self.targets.dtype)
-        self.convex, self.smooth = self.network.is_linear and self.loss.convex, self.loss.smooth
-        self.noisy, self.concurrent = bool(dropout and widths), self.loss.is_built_in()
+        self.network, self.start = network, network.initial(self.seed, self.targets.dtype)
+        self.convex, self.smooth = network.is_linear and self.loss.convex, self.loss.smooth
+        self.noisy = bool(network.dropout) and not network.is_linear
+        self.concurrent = self.loss.is_built_in()
         self.data_bytes = (self.X.data if matrices.is_sparse(self.X) else self.X).nbytes
 
     # Variations, which share X
 
     def replace(self, **changes: Any) -> Self:
-        """The same rows with another `hidden`, `activation`, `intercept`, `l2`, `dropout`, `seed` or `loss`."""
-        other, network = copy.copy(self), self.network
+        """The same rows with another loss, hidden, activation, intercept, l2, dropout or seed."""
+        other, (inputs, *hidden, outputs) = copy.copy(self), self.network.sizes
         other.loss = read_loss(changes.pop("loss", self.loss))
-        targets, outputs = (
-            other.loss.targets(self.targets, network.sizes[-1])
-            if other.loss != self.loss
-            else (self.targets, network.sizes[-1])
-        )
-        other.targets = np.ascontiguousarray(targets, self.targets.dtype)
-        model = {
-            "hidden": network.sizes[1:-1],
-            "activation": network.activation,
-            "intercept": network.intercept,
-        }
-        other._set_model(
-            outputs,
-            **model | {"l2": self.l2, "dropout": network.dropout, "seed": self.seed} | changes,
-        )
+        if other.loss != self.loss:
+            targets, outputs = other.loss.targets(self.targets, outputs)
+            other.targets = np.ascontiguousarray(targets, self.targets.dtype)
+        l2, seed = changes.pop("l2", self.l2), changes.pop("seed", self.seed)
+        kept = {name: vars(self.network)[name] for name in ("activation", "intercept", "dropout")}
+        shape: dict[str, Any] = kept | {"hidden": hidden, "outputs": outputs} | changes
+        other._set_model(Network.of(inputs, **shape), l2, seed)
         return other
 
     def subset(self, rows: ArrayLike) -> Self:
@@ -152,15 +120,11 @@ class Supervised(Objective):
         return other
 
     def split(self, share: float, seed: int = 0) -> tuple[Self, Self]:
-        counted = (
-            np.arange(self.n_rows)
-            if self.weights is None
-            else np.flatnonzero(self._used(self.weights))
-        )
-        classes = self._classes()
-        kept, held = split_rows(
-            len(counted), share, seed, None if classes is None else self._used(classes)[counted]
-        )
+        counted = np.arange(self.n_rows)
+        if self.weights is not None:
+            counted = np.flatnonzero(self._used(self.weights))
+        classes = class_numbers(self.loss, self._used(self.targets)[counted])
+        kept, held = split_rows(len(counted), share, seed, classes)
         held_out = self.subset(counted[held])
         held_out.l2 = 0.0
         return self.subset(counted[kept]), held_out
@@ -169,21 +133,17 @@ class Supervised(Objective):
         """`data` is (X, y) or (X, y, sample_weight)."""
         if not isinstance(data, tuple | list) or len(data) not in (2, 3):
             raise InputError("Validation data must be (X, y) or (X, y, sample_weight).")
-        network, (X, y, *weights) = self.network, data
-        other = Supervised(X, y, self.loss, dtype=self.start.dtype, outputs=network.sizes[-1])
-        if other.network.sizes != (network.sizes[0], network.sizes[-1]):
+        (inputs, *_, outputs), (X, y, *weights) = self.network.sizes, data
+        other = Supervised(X, y, self.loss, dtype=self.start.dtype, outputs=outputs)
+        if other.network.sizes != (inputs, outputs):
             raise InputError(
-                f"The validation data has {other.network.sizes[0]} columns and {other.network.sizes[-1]} "
-                f"outputs, and the training data {network.sizes[0]} and {network.sizes[-1]}. They must agree."
+                "The validation data has {} columns and {} outputs".format(*other.network.sizes)
+                + f", and the training data {inputs} and {outputs}. They must agree."
             )
         other.class_weights, other.columns = self.class_weights, self.columns
-        other.weights = other._row_weights(*weights or [None])
-        other.network, other.start, other.convex, other.seed = (
-            network,
-            self.start,
-            self.convex,
-            self.seed,
-        )
+        given = weights[0] if weights else None
+        other.weights = combined_weights(given, self.class_weights, self.loss, other.targets)
+        other._set_model(self.network, 0.0, self.seed)
         return other
 
     def precise(self) -> Self:
@@ -223,9 +183,9 @@ class Supervised(Objective):
     def scores(self, params: ArrayLike, X: Any = None) -> Array:
         """Raw scores for X, or for the rows in use: a column for each output."""
         predict = self.network.predictor(self.checked(params))
-        return (
-            np.vstack([predict(chunk[0]) for chunk in self.chunks()]) if X is None else predict(X)
-        )
+        if X is not None:
+            return predict(X)
+        return np.vstack([predict(chunk) for chunk, _, _ in self.chunks()])
 
     def predict(self, params: ArrayLike, X: Any = None) -> Array:
         """The scores after the loss's output activation; a vector if there is one output."""
@@ -237,26 +197,19 @@ class Supervised(Objective):
         filled = self.X.nnz // self.X.shape[0] if matrices.is_sparse(self.X) else self.X.shape[1]
         size = size or max(_CHUNK_VALUES // max(filled, *self.network.sizes[1:]), 256)
         for first in range(0, self.n_rows, size):
-            rows = (
-                slice(first, first + size) if self.ids is None else self.ids[first : first + size]
-            )
-            yield (
-                self.X[rows],
-                self.targets[rows],
-                None if self.weights is None else self.weights[rows],
-            )
+            span = slice(first, first + size)
+            rows = span if self.ids is None else self.ids[span]
+            weights = None if self.weights is None else self.weights[rows]
+            yield self.X[rows], self.targets[rows], weights
 
     @cached_property
     def passes(self) -> Passes:
-        table = matrices.pointers(self.X) | {
-            "targets": self.targets,
-            "has_weights": self.weights is not None,
-        }
+        table = matrices.pointers(self.X)
+        table.update(targets=self.targets, has_weights=self.weights is not None)
         table["weights"] = 0 if self.weights is None else self.weights
         kind = self.start.dtype, self.X.dtype, matrices.is_sparse(self.X)
-        return Passes(
-            partial(Workspace, self.network, *kind, self.loss, self.targets.shape[1], **table)
-        )
+        width = self.targets.shape[1]
+        return Passes(partial(Workspace, self.network, *kind, self.loss, width, **table))
 
     @cached_property
     def row_seconds(self) -> float:
@@ -266,50 +219,34 @@ class Supervised(Objective):
         self, params: ArrayLike, rows: Array | None, goal: int, step: dict[str, int] | None = None
     ) -> tuple[float, Array]:
         padded = aligned_copy(self.checked(params), self.start.dtype)
-        chosen = self.ids if rows is None else self._table_rows(rows)
-        if rows is None and chosen is not None:
-            chosen = self._padded_ids
+        chosen: Array | int = self._all_rows if rows is None else self._table_rows(rows)
         job = {"l2": self.l2, "is_training": step is not None}
-        return self.passes.run(
-            padded, self.n_rows if chosen is None else chosen, self.row_seconds, goal, job, step
-        )
+        return self.passes.run(padded, chosen, self.row_seconds, goal, job, step)
 
     @cached_property
-    def _padded_ids(self) -> Array:
-        return self._table_rows(slice(None))
+    def _all_rows(self) -> Array | int:
+        return self.n_rows if self.ids is None else self._table_rows(slice(None))
 
     # What instruments ask
 
     def name_of(self, index: int) -> str:
-        layer = int(np.searchsorted(self.network.offsets, index, "right")) - 1
-        inputs, outputs = self.network.sizes[layer : layer + 2]
-        source, unit = divmod(index - self.network.offsets[layer], outputs)
-        name = "bias" if source == inputs else f"w{source}" if inputs > 1 else "w"
-        if self.columns and layer == 0 and source < inputs:
-            name = self.columns[source]
-        name += f" > {unit}" if outputs > 1 else ""
-        return name if self.network.is_linear else f"layer {layer + 1}: {name}"
+        return self.network.name_of(index, self.columns)
 
     @cached_property
-    def lowest(self) -> float | None:  # type: ignore[override]
+    def lowest(self) -> float | None:
         weights = None if self.weights is None else self._used(self.weights)
         return self.loss.lowest(self._used(self.targets), weights, self.network.sizes[-1])
 
     def filters(self) -> Array:
-        numbers, taken = np.full(self.network.size, -1), 0
-        for weights, _ in self.network.layers(numbers):
-            weights[:] = taken + np.arange(weights.shape[1])
-            taken += weights.shape[1]
-        return numbers
+        return self.network.units()
 
     def preconditioner(self, params: Array) -> Any:
         from downslope.objectives.supervised_whitening import moments, wants_correlations, whitening
 
         if not self.network.is_linear:
             return None
-        parts = moments(
-            self, self.checked(params), wants_correlations(self.n_rows, self.X.shape[1])
-        )
+        correlations = wants_correlations(self.n_rows, self.X.shape[1])
+        parts = moments(self, self.checked(params), correlations)
         return whitening(parts, self.n_rows, self.network, self.l2, self.X.dtype)
 
     def plane(self, center: Array, across: Array, up: Array, xs: Array, ys: Array) -> Array:
@@ -332,18 +269,13 @@ class Supervised(Objective):
         return self._digest()
 
     @cached_property
-    def known_fingerprint(self) -> str:  # type: ignore[override]
+    def known_fingerprint(self) -> str:
         return self._digest()
 
     def _digest(self) -> str:
         arrays = [a for a in (self.targets, self.weights, self.ids) if a is not None]
-        return digest(
-            self._checksums,
-            [matrices.checksums(a) for a in arrays],
-            self.network,
-            self.loss,
-            self.l2,
-        )
+        checksums = self._checksums, [matrices.checksums(array) for array in arrays]
+        return digest(*checksums, self.network, self.loss, self.l2)
 
     # Reading the arguments
 
@@ -352,51 +284,8 @@ class Supervised(Objective):
             row, column, value = matrices.first_flaw(self.X)
             name = repr(self.columns[column]) if self.columns else column
             raise checks.bad_value("X", value, f"row {row}, column {name}", checks.FILL_OR_DROP)
-        checks.require(
-            "The target",
-            self.targets,
-            np.isfinite(self.targets),
-            "It is too large for float32: use float64.",
-        )
-
-    def _classes(self) -> Array | None:
-        """Each row's class number, if there are classes."""
-        if self.loss.task != "classification":
-            return None
-        if self.targets.shape[1] > 1:
-            return self.targets.argmax(axis=1)
-        return self.targets[:, 0].round().astype(np.intp)
-
-    def _class_weights(self, given: Any, outputs: int) -> Array | None:
-        if given is None:
-            return None
-        if (classes := self._classes()) is None:
-            raise InputError(
-                f"class_weight needs classes, and {self.loss.name} is for quantities. Use sample_weight."
-            )
-        counts = np.bincount(classes, minlength=max(outputs, 2))
-        if isinstance(given, str) and given == "balanced":
-            return len(classes) / np.maximum(counts, 1)
-        if not isinstance(given, Mapping):
-            raise InputError(
-                f'class_weight must be "balanced" or a mapping from label to weight, not {given!r}.'
-            )
-        weights = np.ones(len(counts))
-        for label, weight in given.items():
-            number = 0 if label == -1 and outputs == 1 else label
-            if number not in range(len(counts)):
-                raise InputError(
-                    f"class_weight names the label {label!r}, but labels run from 0 to {len(counts) - 1}."
-                )
-            weights[int(number)] = checks.number(f"The weight of class {label}", weight, least=0)
-        return weights
-
-    def _row_weights(self, given: ArrayLike | None) -> Array | None:
-        weights = None if given is None else row_weights(given, self.n_rows)
-        if self.class_weights is not None:
-            by_class = self.class_weights[self._classes()]
-            weights = row_weights(by_class if weights is None else by_class * weights, self.n_rows)
-        return None if weights is None else weights.astype(self.targets.dtype)
+        remedy = "It is too large for float32: use float64."
+        checks.require("The target", self.targets, np.isfinite(self.targets), remedy)
 
     def _used(self, values: Array) -> Array:
         return values if self.ids is None else values[self.ids]
@@ -405,12 +294,8 @@ class Supervised(Objective):
         """Rows of this objective as rows of X, ready for a kernel."""
         given = np.arange(self.n_rows)[rows] if isinstance(rows, slice) else np.asarray(rows)
         given = np.flatnonzero(given) if given.dtype == bool else given
-        if (
-            given.ndim != 1
-            or given.dtype.kind not in "iu"
-            or not len(given)
-            or not 0 <= given.min() <= given.max() < self.n_rows
-        ):
+        is_list = given.ndim == 1 and given.dtype.kind in "iu" and len(given)
+        if not (is_list and 0 <= given.min() <= given.max() < self.n_rows):
             raise InputError(f"rows must be one or more row numbers from 0 to {self.n_rows - 1}.")
         return aligned_copy(given if self.ids is None else self.ids[given], np.int32)
 
@@ -419,13 +304,3 @@ def _precision(dtype: DTypeLike) -> np.dtype:
     if np.dtype(dtype) not in (np.float32, np.float64):
         raise InputError(f"dtype must be float32 or float64, not {dtype}.")
     return np.dtype(dtype)
-
-
-def _layer_sizes(hidden: Any) -> list[Any]:
-    if hidden is None or isinstance(hidden, Integral):
-        return [] if hidden is None else [hidden]
-    if isinstance(hidden, str) or not np.iterable(hidden):
-        raise InputError(
-            f"hidden must be a sequence of layer sizes, such as (64, 64), not {hidden!r}."
-        )
-    return list(hidden)

@@ -25,15 +25,11 @@ class Moments(NamedTuple):
     mean: Array
     scatter: Array  # about the mean: a matrix, or just its diagonal
 
-    def __add__(self, other: Any) -> "Moments":  # type: ignore[override]
+    def __add__(self, other: Any) -> "Moments":
         weight, gap = self.weight + other.weight, other.mean - self.mean
         share = other.weight / weight if weight else 0.0
-        between = np.outer(gap, gap) if self.scatter.ndim == 2 else gap * gap
-        return Moments(
-            weight,
-            self.mean + share * gap,
-            self.scatter + other.scatter + self.weight * share * between,
-        )
+        between = self.weight * share * _products(gap, self.scatter)
+        return Moments(weight, self.mean + share * gap, self.scatter + other.scatter + between)
 
 
 def wants_correlations(rows: int, columns: int) -> bool:
@@ -58,9 +54,7 @@ def whitening(
         chunks = iter(parts)
         weight, mean, scatter = sum(chunks, next(chunks))
         if not network.intercept:
-            scatter = scatter + weight * (
-                np.outer(mean, mean) if scatter.ndim == 2 else mean * mean
-            )
+            scatter = scatter + weight * _products(mean, scatter)
         if not (weight > 0 and np.isfinite(scatter).all()):
             return None
     constant = (4 * np.finfo(np.float64).eps * mean) ** 2 * weight / rows
@@ -90,14 +84,11 @@ def _bends(objective: "Supervised", scores: Array, targets: Array) -> Array:
         bends = np.einsum("ij,ij->i", chances, 1 - chances) / outputs
     elif loss.activation == "exp":
         bends = loss.predict(np.minimum(scores, 60.0)).mean(axis=1) + 1e-3 * targets.mean()
-    elif (
-        loss.task == "regression"
-    ):  # the parabola that touches the loss here, as in reweighted least squares
+    elif loss.task == "regression":  # the parabola that touches it, as in reweighted least squares
         errors = np.abs(scores - targets)
         slopes = np.abs(loss.gradient(scores, targets)) * errors.size
-        bends = ((slopes + 1e-3 * slopes.mean()) / (errors + 1e-3 * errors.mean() + 1e-300)).mean(
-            axis=1
-        )
+        each = (slopes + 1e-3 * slopes.mean()) / (errors + 1e-3 * errors.mean() + 1e-300)
+        bends = each.mean(axis=1)
     else:
         bends = np.ones(rows)
     return (bends + 1e-6 * bends.mean()) / loss.terms(outputs)  # no row is ever quite forgotten
@@ -110,10 +101,9 @@ def _weighted_moments(X: Any, weights: Array, correlations: bool) -> Moments:
         mean = X.T @ weights / (weight or 1)
         if correlations:
             raw = (X.T @ X.multiply(weights[:, None])).toarray()
-            scatter = raw - weight * np.outer(mean, mean)
         else:
             raw = X.multiply(X).T @ weights
-            scatter = raw - weight * mean * mean
+        scatter = raw - weight * _products(mean, raw)
         return Moments(weight, mean, np.where(np.abs(scatter) > 1e-13 * np.abs(raw), scatter, 0))
     origin = X[np.argmax(weights)].astype(np.float64)  # so that a constant column is exactly zero
     centred = X - origin
@@ -125,7 +115,7 @@ def _weighted_moments(X: Any, weights: Array, correlations: bool) -> Moments:
 
 
 def _inverse_root(covariance: Array, constant: Array, l2: float, precision: float) -> Array:
-    """R with R @ R.T the inverse of covariance + l2. Directions with no spread at all are left out."""
+    """R with R @ R.T the inverse of covariance + l2. Directions with no spread are left out."""
     variances = np.diag(covariance) if covariance.ndim == 2 else covariance
     varies = variances > constant
     scales = np.where(
@@ -137,6 +127,11 @@ def _inverse_root(covariance: Array, constant: Array, l2: float, precision: floa
     sizes, directions = np.linalg.eigh(penalised * scales * scales[:, None])
     real = sizes > max(1e-14, (4 * precision) ** 2) * sizes[-1]
     return scales[:, None] * directions * np.where(real, 1 / np.sqrt(np.where(real, sizes, 1)), 0)
+
+
+def _products(vector: Array, like: Array) -> Array:
+    """Of every pair of entries if `like` is a matrix; otherwise just the squares."""
+    return np.outer(vector, vector) if like.ndim == 2 else vector * vector
 
 
 def _times(root: Array, block: Array) -> Array:

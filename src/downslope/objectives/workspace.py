@@ -17,6 +17,7 @@ from downslope.objectives.kernels.crew import new_crew
 from downslope.objectives.kernels.first_layers import sparse_layer
 from downslope.objectives.kernels.job import Job
 from downslope.objectives.kernels.products import PANEL_BYTES, product
+from downslope.objectives.kernels.sparse_line import sparse_line
 from downslope.objectives.network import Network
 
 MOST_WORKERS = 8  # on one step: past this, meeting costs more than sharing gains
@@ -61,14 +62,14 @@ class Workspace:
         self.model: Struct = self.job
         if is_line:
             self.job.set(by_column=np.ones((line.NARROW + 1) * line.BLOCK, real))
-            self.kernel = kernel(line.sparse_line if sparse else line.dense_line, real, data)
+            self.kernel = kernel(sparse_line if sparse else line.dense_line, real, data)
         else:
             self.kernel = kernel(layers.network_pass, real, data)
             self.model = self._net(sparse_layer if sparse else first_layer)
 
     def _net(self, first_layer: Any) -> layers.Net:
         network, real = self.network, self.real
-        activate = activation_kernel(type(network.activation))
+        activate = activation_kernel(network.activation.family)
         pieces = _pieces(network, whole_first=first_layer is not None)
         outputs = np.array(network.sizes[1:])[pieces[:, 0]]
         largest = int((pieces[:, 2] * outputs)[first_layer is not None :].max(initial=0))
@@ -114,7 +115,7 @@ class Workspace:
         return np.array([np.frombuffer(layer.raw, ctypes.c_int64) for layer in self.layers])
 
     def _block(self, units: int, has_slopes: bool = True) -> tuple[Array, int, Array]:
-        """Values, their stride and their slopes. An odd number of lines a row spreads over the cache."""
+        """Values, their stride and their slopes. Odd counts of lines spread over the cache."""
         per_line = LINE // self.real.itemsize
         down = (units // per_line + 1 | 1) * per_line
         values = aligned(layers.BLOCK * down, self.real)

@@ -6,8 +6,7 @@ import numpy as np
 
 from downslope.engine.optimizers import LBFGS
 from downslope.errors import InputError
-from downslope.objectives.network import Network
-from downslope.objectives.supervised import MAX_PARAMETERS
+from downslope.objectives.network import MAX_PARAMETERS, Network
 from downslope.tables import Encoder
 from downslope.training.examples import Examples
 from downslope.training.options import Options

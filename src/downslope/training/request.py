@@ -82,7 +82,7 @@ class Request:
         values = chosen | given
         if values.get("batch_size") and not objective.n_rows:
             raise InputError(
-                f"A {type(objective).__name__} has no rows to take batches of. Leave batch_size out."
+                f"A {type(objective).__name__} has no rows to batch. Leave batch_size out."
             )
         if steps := count_steps(objective, values.get("batch_size"), self.steps, self.epochs):
             values["steps"] = steps

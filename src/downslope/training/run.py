@@ -37,9 +37,7 @@ class Run:
     """
 
     record: Record
-    chosen: Mapping[str, str] = field(
-        default_factory=dict
-    )  # each setting left out: how it was chosen
+    chosen: Mapping[str, str] = field(default_factory=dict)  # how, for each setting left out
     notes: tuple[str, ...] = ()  # what else was decided on the way, such as a rollback
 
     objective = _from_record("objective", "What was minimised.")
@@ -111,7 +109,7 @@ class Run:
     def load(
         folder: str | PathLike[str], objective: Objective | None = None, validation: Any = None
     ) -> "Run":
-        """Read a saved run. To resume it or try fixes, give its objective and any validation data."""
+        """Read a saved run. To resume it or try fixes, give its objective and validation data."""
         from downslope.training.saved import load_run
 
         return load_run(folder, objective, validation)

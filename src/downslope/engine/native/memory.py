@@ -1,8 +1,8 @@
 """What Python hands to kernels: aligned arrays, and structs of numbers and pointers."""
 
 import ctypes
-from functools import cache
-from typing import Any, ClassVar, TypeAlias
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -33,14 +33,15 @@ def whole_lines(size: int, dtype: np.dtype) -> int:
 
 def address(array: Array) -> int:
     try:  # three times quicker than the general way, which small runs notice
-        return ctypes.addressof(ctypes.c_char.from_buffer(array))
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # type: ignore[arg-type]
     except (TypeError, ValueError):  # read-only or empty
         return array.ctypes.data
 
 
 def view(at: int, size: int, dtype: np.dtype) -> Array:
     """The array that a kernel's pointer stands for."""
-    return np.frombuffer((ctypes.c_char * (size * dtype.itemsize)).from_address(at), dtype)
+    memory: Any = (ctypes.c_char * (size * dtype.itemsize)).from_address(at)
+    return np.frombuffer(memory, dtype)
 
 
 class Struct:
@@ -51,14 +52,21 @@ class Struct:
     """
 
     fields: ClassVar[dict[str, Any]]
+    _layout: ClassVar[Any]
 
     def __init_subclass__(cls) -> None:
         cls.fields = dict(cls.__annotations__)
         for name in cls.fields:
-            setattr(cls, name, property(lambda self, name=name: getattr(self.raw, name)))
+            setattr(cls, name, property(attrgetter(f"raw.{name}")))
+        layout = [(name, c_type(kind)) for name, kind in cls.fields.items()]
+        cls._layout = type(cls.__name__, (ctypes.Structure,), {"_fields_": layout, "__slots__": ()})
+
+    if TYPE_CHECKING:  # in a kernel, the struct that lies this many further on
+
+        def __add__(self, count: int) -> Self: ...
 
     def __init__(self, **values: Any) -> None:
-        self.raw = _layout(type(self))()
+        self.raw = self._layout()
         self.address = ctypes.addressof(self.raw)
         self.held: dict[str, Any] = {}
         self.set(**values)
@@ -70,12 +78,6 @@ class Struct:
             if type(value) is np.ndarray:
                 value = address(value)
             setattr(raw, name, getattr(value, "address", value))
-
-
-@cache
-def _layout(struct: type[Struct]) -> Any:
-    fields = [(name, c_type(kind)) for name, kind in struct.fields.items()]
-    return type(struct.__name__, (ctypes.Structure,), {"_fields_": fields, "__slots__": ()})
 
 
 def c_type(annotation: Any) -> Any:

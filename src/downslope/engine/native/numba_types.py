@@ -16,7 +16,7 @@ from downslope.engine.native.memory import Struct
 
 
 class LanesType(types.Type):
-    def __init__(self, dtype: types.Type, count: int) -> None:
+    def __init__(self, dtype: Any, count: int) -> None:
         self.dtype, self.count = dtype, count
         super().__init__(f"Lanes({dtype}, {count})")
 
@@ -42,7 +42,7 @@ def numba_type(annotation: Any, real: np.dtype, data: np.dtype) -> types.Type:
         return StructType(annotation, real, data)
     if issubclass(annotation, words.Pointer):
         fixed = {words.Doubles: "f8", words.Ints: "i4", words.Longs: "i8"}
-        dtype = {words.Reals: real, words.Data: data, **fixed}[annotation]
+        dtype: Any = {words.Reals: real, words.Data: data, **fixed}[annotation]
         return PointerType(numba.from_dtype(np.dtype(dtype)))
     return types.float64 if annotation is float else types.int64
 
@@ -58,6 +58,8 @@ def define(word: Any, *patterns: tuple[Any, ...]) -> Any:
             return len(arguments) == len(pattern) and all(map(isinstance, arguments, pattern))
 
         class Typing(AbstractTemplate):
+            key = staticmethod(word)
+
             def generic(self, arguments: Any, _: Any) -> Any:
                 arguments = tuple(map(types.unliteral, arguments))
                 if not patterns or any(fits(arguments, pattern) for pattern in patterns):
@@ -68,7 +70,6 @@ def define(word: Any, *patterns: tuple[Any, ...]) -> Any:
             result = meaning(*signature.args)[1](context, builder, *values)
             return context.get_dummy_value() if signature.return_type == types.none else result
 
-        Typing.key = word
         infer_global(word, types.Function(Typing))
         for pattern in patterns or [(types.VarArg(types.Any),)]:
             lower_builtin(word, *pattern)(lower)
@@ -97,7 +98,7 @@ register_model(PointerType)(models.PointerModel)
 class _Fields(AttributeTemplate):
     key = StructType
 
-    def generic_resolve(self, struct: StructType, name: str) -> Any:
+    def generic_resolve(self, struct: StructType, name: str) -> Any:  # type: ignore[override]
         return struct.fields.get(name)
 
 

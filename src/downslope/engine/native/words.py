@@ -7,7 +7,7 @@ that finds its kernels in the cache never loads it.
 """
 
 from collections.abc import Callable
-from typing import Any, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -24,9 +24,11 @@ def compiled(function: F) -> F:
 class Pointer:
     """An address of numbers, with indexing and arithmetic as in C."""
 
-    __getitem__: Callable[[Self, int], Any]
-    __setitem__: Callable[[Self, int, Any], None]
-    __add__: Callable[[Self, int], Self]
+    if TYPE_CHECKING:
+
+        def __getitem__(self, index: int) -> Any: ...
+        def __setitem__(self, index: int, value: Any) -> None: ...
+        def __add__(self, count: int) -> Self: ...
 
 
 class Reals(Pointer):

@@ -28,8 +28,8 @@ class Activation(Named):
 
     kind = "activation"
     known: ClassVar[dict[str, Any]] = {}
-    forward: ClassVar[Callable[[Lanes], Lanes]]
-    slope: ClassVar[Callable[[Lanes], Lanes]]
+    forward: ClassVar[Any]
+    slope: ClassVar[Any]
 
 
 class ReLU(Activation):

@@ -34,11 +34,10 @@ class Crew(Struct):
 
 
 def new_crew(work: object, context: int, most_tasks: int) -> Crew:
-    yield_core = (
-        ctypes.windll.kernel32.SwitchToThread
-        if sys.platform == "win32"
-        else ctypes.CDLL(None).sched_yield
-    )
+    if sys.platform == "win32":
+        yield_core = ctypes.windll.kernel32.SwitchToThread
+    else:
+        yield_core = ctypes.CDLL(None).sched_yield
     return Crew(
         work=work,
         context=context,

@@ -13,10 +13,8 @@ def sparse_layer(net: Net, phase: int, first: int, count: int) -> float:
         _clear(step.gradient, (layer.inputs + job.intercept) * units)
     for i in range(first, first + count):
         row = row_at(job, step, net.place + i)
-        sums, slopes = (
-            layer.result + i * layer.result_down,
-            layer.result_slopes + i * layer.result_down,
-        )
+        sums = layer.result + i * layer.result_down
+        slopes = layer.result_slopes + i * layer.result_down
         if forward:
             _clear(sums, units)
         end = job.starts[row + 1]
@@ -32,13 +30,8 @@ def blended_layer(net: Net, _: int, first: int, count: int) -> float:
     job, step, layer = net.job, net.step, net.layers
     for i in range(first, first + count):
         sums = job.values + row_at(job, step, net.place + i) * 2 * layer.outputs
-        add(
-            sums,
-            step.params[0],
-            sums + layer.outputs,
-            layer.result + i * layer.result_down,
-            layer.outputs,
-        )  # type: ignore[arg-type]
+        blend = layer.result + i * layer.result_down
+        add(sums, step.params[0], sums + layer.outputs, blend, layer.outputs)
     return 0.0
 
 

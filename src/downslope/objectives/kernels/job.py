@@ -1,10 +1,12 @@
 """What every pass over a table's rows needs, whichever model makes it."""
 
+from downslope.engine.losses.scoring import Scorer
 from downslope.engine.native.memory import Struct
 from downslope.engine.native.words import (
     Data,
     Ints,
     Longs,
+    Pointer,
     Reals,
     call,
     compiled,
@@ -15,7 +17,6 @@ from downslope.engine.native.words import (
     width,
     zeros,
 )
-from downslope.engine.scoring import Scorer
 from downslope.engine.step import Step
 
 SCORES, LOSS, GRADIENT = 0, 1, 2  # how far a pass goes
@@ -82,7 +83,7 @@ def prefetch_rows(job: Job, rows: Ints, count: int, lanes: int) -> None:
 
 
 @compiled
-def prefetch_span(job: Job, start: Data | Ints, count: int) -> None:
+def prefetch_span(job: Job, start: Pointer, count: int) -> None:
     done, count = 0, min(count, 64 * job.per_line)
     while done < count:
         prefetch(start + done)
@@ -120,25 +121,20 @@ def gather_targets(job: Job, step: Step, place: int, count: int, slot: int) -> N
 def score_rows(job: Job, step: Step, slot: int, count: int) -> float:
     """The summed loss of some of the block's rows, whose slopes are filled in."""
     scorer, at, target = job.scorer, slot * job.scorer.outputs, slot * job.target_width
-    targets, weights, scale = (
-        job.block_targets + target,
-        job.block_weights + target,
-        loss_scale(job, step),
-    )
-    return call(
-        scorer.kernel, scorer, job.scores + at, targets, weights, job.slopes + at, count, scale
-    )
+    scores, slopes, scale = job.scores + at, job.slopes + at, loss_scale(job, step)
+    targets, weights = job.block_targets + target, job.block_weights + target
+    return call(scorer.kernel, scorer, scores, targets, weights, slopes, count, scale)
 
 
 @compiled
-def copy(source: Data | Reals, target: Reals, count: int) -> None:
+def copy(source: Pointer, target: Reals, count: int) -> None:
     zero = zeros(target)
     for i in range(0, count, width(zero)):
         store(target + i, load(zero, source + i, count - i), count - i)
 
 
 @compiled
-def add(base: Reals, factor: float, more: Reals, target: Reals, count: int) -> None:
+def add(base: Pointer, factor: float, more: Pointer, target: Reals, count: int) -> None:
     """target = base + factor * more"""
     zero = zeros(target)
     for j in range(0, count, width(zero)):

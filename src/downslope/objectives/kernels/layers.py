@@ -157,10 +157,9 @@ def _gather(net: Net, first: int, count: int, start: int, end: int) -> None:
     job, block, down = net.job, net.layers.source + start, net.layers.source_down
     rows, table = net.step.rows + net.place, job.values + (job.first_row * job.columns + start)
     lanes, ahead = width(zeros(block)), 3 if end - start > 16 * job.per_line else 8
+    span = (end - start + lanes - 1) & -lanes
     for i in range(first, first + count):
-        prefetch_span(
-            job, table + rows[i + ahead] * job.columns, (end - start + lanes - 1) & -lanes
-        )
+        prefetch_span(job, table + rows[i + ahead] * job.columns, span)
         prefetch_target(job, job.first_row + rows[i])
         copy(table + rows[i] * job.columns, block + i * down, end - start)
 
@@ -212,13 +211,9 @@ def _weigh(net: Net, piece: int, panel: Reals) -> None:
         if net.updates and net.place == 0:  # nobody else will look at it
             gradient = panel + net.panel_size
         transposed = layer.source + first, 1, layer.source_down
-        slopes, shape = (
-            (layer.result_slopes, layer.result_down, 1),
-            (rows, net.count, layer.outputs),
-        )
-        multiply(
-            net.product, transposed, slopes, (gradient, layer.outputs), shape, net.place, panel
-        )
+        slopes = layer.result_slopes, layer.result_down, 1
+        out, shape = (gradient, layer.outputs), (rows, net.count, layer.outputs)
+        multiply(net.product, transposed, slopes, out, shape, net.place, panel)
     if net.place + net.count == step.count:
         weights = min(rows, layer.inputs - first) * layer.outputs
         net.piece_sums[2 * piece] = penalise(job, step.params + start, gradient, weights)

@@ -69,32 +69,21 @@ def product(
             elif rows >= 16 and b_down % (4 * widest) == 0:  # such rows crowd a few cache sets
                 _pack(b_part, b_down, panel, widest, deep)
                 b_part, apart = panel, widest
-            shape = (
-                a_part,
-                a_down,
-                a_across,
-                b_part,
-                apart,
-                out + j,
-                out_down,
-                rows,
-                deep,
-                wide,
-                goes_on,
-            )
+            matrices = (a_part, a_down, a_across), (b_part, apart), (out + j, out_down)
+            strip = matrices, (rows, deep, wide), goes_on
             if wide <= width(one):
-                _strip(one, shape)
+                _strip(one, strip)
             elif wide <= width(two):
-                _strip(two, shape)
+                _strip(two, strip)
             elif MANY_REGISTERS:
-                _strip(doubled(two), shape)
+                _strip(doubled(two), strip)
     return 0.0
 
 
 @compiled
-def _strip(zero: Lanes, shape: tuple) -> None:
+def _strip(zero: Lanes, strip: tuple) -> None:
     """A strip of `out` as wide as these lanes, four rows at a time, summed in registers."""
-    a, a_down, a_across, b, b_down, out, out_down, rows, depth, wide, adds = shape
+    ((a, a_down, a_across), (b, b_down), (out, out_down)), (rows, depth, wide), adds = strip
     for i in range(0, rows & -4, 4):
         left, right, at = a + i * a_down, b, out + i * out_down
         sum0 = sum1 = sum2 = sum3 = zero
