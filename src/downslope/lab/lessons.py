@@ -6,12 +6,15 @@ import numpy as np
 from pydantic import Field
 
 from downslope.engine.losses import MAE, MSE, CrossEntropy, Huber
+from downslope.instruments.landscape import landscape
 from downslope.lab import limits
 from downslope.lab.scene import Message, Pair
+from downslope.objectives.function import Function
 from downslope.objectives.supervised import Supervised
 from downslope.training.descend import descend
 from downslope.views.fits import fit_over_data
 from downslope.views.labels import titled
+from downslope.views.terrain import terrain
 from downslope.views.theme import BLUE, GREEN, GREY, faded, series_colour
 
 Json = dict[str, Any]
@@ -41,6 +44,12 @@ class Scatter(Message):
 
 class Belief(Message):
     probability: float = Field(gt=0, le=1)
+
+
+class Move(Message):
+    weight: float = Field(ge=-1e6, le=1e6)
+    gradient: float = Field(ge=-1e6, le=1e6)
+    rate: float = Field(gt=0, le=1e6)
 
 
 class Batching(Message):
@@ -109,6 +118,26 @@ def confidence(belief: Belief) -> Json:
                 "yaxis": titled("loss", range=[-0.3, 7.3]),
             },
         },
+    }
+
+
+def one_step(move: Move) -> Json:
+    """A step of plain descent, on the parabola that has this gradient at this weight."""
+    bottom = move.weight - move.gradient
+    parabola = Function(lambda w: ((w[0] - bottom) ** 2 / 2, w - bottom), [move.weight])
+    run = descend(parabola, lr=move.rate, steps=1)
+    reach = max(5.5, 1.3 * np.abs(run.path - bottom).max())
+    plane = landscape(parabola, size=101, view=(bottom - reach, bottom + reach))
+    figure = terrain(plane)
+    figure["layout"]["xaxis"] |= titled("weight")
+    before, along = np.array([move.weight, run.losses[0]]), np.array([1, move.gradient]) * reach / 3
+    return {
+        "before": before,
+        "after": [run.params[0], run.loss],
+        "gradient": move.gradient,
+        "next_gradient": parabola(run.params)[1][0],
+        "tangent": [before - along, before + along],
+        "figure": figure,
     }
 
 

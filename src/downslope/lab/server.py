@@ -34,6 +34,7 @@ _LESSONS: dict[Callable[[Any], Any], type[Message]] = {
     lessons.line: lessons.Scatter,
     lessons.outlier: lessons.Scatter,
     lessons.confidence: lessons.Belief,
+    lessons.one_step: lessons.Move,
     lessons.batches: lessons.Batching,
 }
 _TOO_LONG = f"A request may have {limits.MAX_REQUEST_BYTES:,} bytes at most."

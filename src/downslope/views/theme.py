@@ -12,7 +12,7 @@ from downslope.errors import unknown
 SERIES = ("#e0601f", "#2f83d6", "#0f9f78", "#c767a8", "#d9a206", "#58b7e8", "#8a7bd8", "#8b93a1")
 ORANGE, BLUE, GREEN, PINK, AMBER, SKY, VIOLET, GREY = SERIES
 CLEAR = "rgba(0,0,0,0)"
-FONT = "Inter, system-ui, -apple-system, 'Segoe UI', Roboto, sans-serif"
+FONT = "Inter, -apple-system, BlinkMacSystemFont, 'Segoe UI', Roboto, Arial, sans-serif"
 
 PALETTES = {
     "light": {

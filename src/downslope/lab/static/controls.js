@@ -2,6 +2,8 @@
 
 import { clamp, html, number, put, rounded } from "./dom.js";
 
+const TYPING_MS = 300; // a pause this long ends a word
+
 let made = 0;
 
 const control = (element, set, extra = {}) => Object.defineProperty({ element, ...extra }, "value", { set });
@@ -30,7 +32,8 @@ export function select(label, options, change, kind) {
 
 function numberInput(attributes, change) {
   const oninput = () => {
-    if (input.value === "" ? "placeholder" in attributes && input.validity.valid : true) change(input.value === "" ? null : +input.value);
+    if (input.value !== "") change(+input.value);
+    else if ("placeholder" in attributes && input.validity.valid) change(null);
   };
   const input = html("input", { type: "number", step: "any", ...attributes, oninput });
   return input;
@@ -44,21 +47,31 @@ export function numberField(label, change, attributes = {}) {
 
 export function textField(label, change, attributes = {}) {
   let timer;
-  const oninput = () => (clearTimeout(timer), (timer = setTimeout(() => input.isConnected && change(input.value), 300)));
+  function oninput() {
+    clearTimeout(timer);
+    timer = setTimeout(() => input.isConnected && change(input.value), TYPING_MS);
+  }
   const input = html("input", { type: "text", spellcheck: "false", autocapitalize: "off", autocomplete: "off", ...attributes, oninput });
   return control(field(label, input, "whole"), (value) => showIn(input, value));
 }
 
-/** A slider with a box for exact values. A logarithmic one stretches to hold any value, and can mark a limit. */
+/**
+ * A slider, with a box for exact values.
+ * A logarithmic one stretches to hold any value, and can mark a limit.
+ */
 export function slider(label, { min, max, step = 0.01, log = false, whole = false }, change) {
   const [toTrack, fromTrack] = log ? [Math.log10, (place) => rounded(10 ** place)] : [Number, Number];
+  const read = () => (whole ? Math.round(fromTrack(+track.value)) : fromTrack(+track.value));
   const slide = () => {
-    const value = whole ? Math.round(fromTrack(+track.value)) : fromTrack(+track.value);
+    const value = read();
     box.value = track.ariaValueText = value;
     change(value);
   };
   const track = html("input", { type: "range", min: toTrack(min), max: toTrack(max), step, "aria-label": label, oninput: slide });
-  const box = numberInput({ "aria-label": `${label}, exactly` }, (value) => (place(value), change(value)));
+  const box = numberInput({ "aria-label": `${label}, exactly` }, (value) => {
+    place(value);
+    change(value);
+  });
   const mark = html("span", { class: "limit", hidden: true });
   const element = html("div", { class: "slider" }, html("span", {}, label), box, html("div", { class: "track" }, track, mark));
   let limit = null;
@@ -71,7 +84,8 @@ export function slider(label, { min, max, step = 0.01, log = false, whole = fals
 
   function place(value) {
     stretchTo(value);
-    const isThere = whole && Math.round(fromTrack(+track.value)) === value; // leave the thumb free to creep
+    // Many places round to one value. Leave the thumb free to creep among them.
+    const isThere = read() === value;
     if (!isThere) track.value = toTrack(value);
     track.ariaValueText = value;
     markLimit(limit);
@@ -87,12 +101,17 @@ export function slider(label, { min, max, step = 0.01, log = false, whole = fals
     put(mark, html("span", {}, `stable limit ${number(value, 3)}`));
   }
 
-  return control(element, (value) => (showIn(box, value), place(value)), { markLimit });
+  function show(value) {
+    showIn(box, value);
+    place(value);
+  }
+
+  return control(element, show, { markLimit });
 }
 
-/** Keep a control showing what `read` gives, as the experiment changes. Gives the control's element. */
-export function bound(experiment, made, read) {
-  made.value = read();
-  experiment.on("change", () => (made.value = read()));
-  return made.element;
+/** Keep a control showing what `read` gives, as the experiment changes. Gives its element. */
+export function bound(experiment, control, read) {
+  control.value = read();
+  experiment.on("change", () => (control.value = read()));
+  return control.element;
 }

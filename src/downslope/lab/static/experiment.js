@@ -8,6 +8,7 @@
 //   time     the moment has moved
 //   arrows   a step has been worked through
 //   refusal  the scene cannot be run
+// and, from the views that own them: diagnoses, found (a rate), play and stepped.
 
 import { Lane } from "./api.js";
 import { clamp } from "./dom.js";
@@ -35,6 +36,14 @@ export class Experiment {
     for (const event of events.split(" ")) (this.#listeners[event] ??= []).push(listener);
   }
 
+  once(event, listener) {
+    const only = () => {
+      this.#listeners[event] = this.#listeners[event].filter((each) => each !== only);
+      listener();
+    };
+    this.on(event, only);
+  }
+
   emit(event) {
     if (!this.signal.aborted) this.#listeners[event]?.forEach((listener) => listener());
   }
@@ -43,6 +52,11 @@ export class Experiment {
     const lane = new Lane(route, show, refuse);
     this.#lanes.push(lane);
     return lane;
+  }
+
+  /** Whether there are runs to ask further questions about. */
+  get canAsk() {
+    return Boolean(this.result) && !this.refusal && !this.signal.aborted;
   }
 
   get recipe() {

@@ -11,7 +11,7 @@ import { activityView } from "./views/activity.js";
 const main = document.querySelector("main");
 let leaving = new AbortController();
 
-function open(catalogue) {
+function open(catalogue, isFirst) {
   leaving.abort();
   leaving = new AbortController();
   const { page, rest } = readAddress();
@@ -19,6 +19,9 @@ function open(catalogue) {
   const root = html("div", { class: page });
   put(main, root);
   (page === "tour" ? openTour : openWorkbench)(root, rest, catalogue, leaving.signal);
+  if (isFirst) return;
+  scrollTo(0, 0);
+  main.focus({ preventScroll: true }); // the link that was followed has gone
 }
 
 document.documentElement.style.colorScheme = localStorage.getItem("theme") ?? "";
@@ -29,5 +32,5 @@ const { answer: catalogue, refusal } = await ask("catalogue");
 if (refusal) put(main, html("p", { class: "card" }, refusal));
 else {
   addEventListener("hashchange", () => open(catalogue));
-  open(catalogue);
+  open(catalogue, true);
 }

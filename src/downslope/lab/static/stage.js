@@ -4,6 +4,7 @@ import { clamp, html, put, svg } from "./dom.js";
 import { draw, erase } from "./shared/plots.js";
 
 const FAR = 1e5; // pixels: SVG loses lines whose ends are much further off
+const KEYS_HINT = "Move it with the arrow keys.";
 const KEYS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 export class Stage {
@@ -25,7 +26,8 @@ export class Stage {
     if (this.signal.aborted) return;
     this.figure = figure;
     const layout = "scene" in figure.layout ? figure.layout : { ...figure.layout, dragmode: false };
-    await draw(this.plot, { ...structuredClone({ data: figure.data, layout }) }, { displayModeBar: false, staticPlot: !hover, doubleClick: false });
+    const config = { displayModeBar: false, staticPlot: !hover, doubleClick: false };
+    await draw(this.plot, structuredClone({ data: figure.data, layout }), config);
     this.plot.removeAllListeners?.("plotly_afterplot");
     this.plot.on?.("plotly_afterplot", () => this.repaint());
     this.repaint();
@@ -75,14 +77,17 @@ export class Stage {
 
   /** Add a grip for the pointer and the arrow keys. `at` says where it is, or null to hide it. */
   handle({ label, kind, at, move, remove }) {
-    const grip = svg("g", { class: `grip ${kind}`, tabindex: 0, role: "button", "aria-label": `${label}. Move it with the arrow keys.` },
+    const grip = svg("g", { class: `grip ${kind}`, tabindex: 0, role: "button", "aria-label": `${label}. ${KEYS_HINT}` },
       svg("circle", { class: "reach", r: 16 }), svg("circle", { class: "knob", r: kind === "point" ? 5.5 : 8 }));
     const show = () => {
       const pixels = at() && this.place(at());
       grip.style.display = this.holds(pixels) ? "" : "none";
       if (pixels) grip.setAttribute("transform", `translate(${pixels})`);
     };
-    const moveTo = (pixels) => (move(this.pointAt(pixels)), show());
+    const moveTo = (pixels) => {
+      move(this.pointAt(pixels));
+      show();
+    };
     const drag = (event) => {
       event.preventDefault();
       grip.setPointerCapture(event.pointerId);

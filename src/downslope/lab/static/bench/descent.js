@@ -10,11 +10,16 @@ export function descentPanel(panel, experiment, catalogue) {
   const ofRecipe = (control, name) => bound(experiment, control, () => experiment.recipe[name]);
   const group = (...children) => html("div", { class: "fields whole" }, children);
 
+  function reseed(seed) {
+    experiment.changeProblem({ seed });
+    set({}); // so that it is no longer the run that the lab was opened with
+  }
+
   const optimizer = select("Optimiser", options(catalogue.optimizers), (optimizer) => set({ optimizer, settings: {} }), "whole lead");
   const suggest = html("button", { class: "link whole", onclick: () => set({ lr: rounded(experiment.found.lr) }) });
   const steps = slider("Steps", { min: 1, max: 10000, log: true, whole: true }, (steps) => set({ steps }));
   const batch = numberField("Batch size", (batch_size) => set({ batch_size }), { placeholder: "all rows", min: 1, step: 1 });
-  const seed = numberField("Seed", (seed) => (experiment.changeProblem({ seed }), set({})), { min: 0, step: 1 });
+  const seed = numberField("Seed", reseed, { min: 0, step: 1 });
   const clip = numberField("Clip gradient at", (clip) => set({ clip }), { placeholder: "never", min: 0 });
   const schedule = select("Schedule", options(catalogue.schedules), (schedule) => set({ schedule, schedule_settings: {} }));
 

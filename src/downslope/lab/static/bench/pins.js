@@ -1,18 +1,28 @@
 // Pinning runs, so that they race the one under the controls.
 
 import { html, partsOf, rounded } from "../dom.js";
+import { playOnce } from "../views/player.js";
 import { raceView } from "../views/race.js";
 
 export function pinsPanel(card, experiment, catalogue) {
   const { table, pin, rates, optimizers, hint } = partsOf(card);
   const runs = () => experiment.scene.runs;
-  const race = (runs) => (experiment.change({ runs }), experiment.emit("play"));
   const button = (text, label, onclick) => html("button", { class: "link", "aria-label": label, onclick }, text);
-  const remove = (index) => (experiment.change({ runs: runs().toSpliced(index, 1) }), pin.focus());
   const edit = (index) => experiment.change({ runs: runs().with(0, runs()[index]).with(index, runs()[0]) });
   const actions = (index) =>
     index ? [button("Edit", `Edit pinned run ${index}`, () => edit(index)), button("Unpin", `Unpin run ${index}`, () => remove(index))] : [];
   const rivals = experiment.lane("rivals", race);
+
+  function race(runs) {
+    experiment.change({ runs });
+    playOnce(experiment);
+  }
+
+  function remove(index) {
+    experiment.change({ runs: runs().toSpliced(index, 1) });
+    pin.disabled = false;
+    pin.focus();
+  }
 
   raceView(table, experiment, { actions });
   pin.onclick = () => experiment.change({ runs: [...runs(), experiment.recipe] });

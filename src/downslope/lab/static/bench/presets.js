@@ -7,6 +7,13 @@ const DECAY_POINTS = [
   [0.1, 4.5], [0.4, 3.3], [0.7, 3.0], [1.1, 1.9], [1.5, 1.6], [1.9, 0.9], [2.4, 0.8], [2.9, 0.3], [3.4, 0.45], [3.9, 0.15],
 ];
 export const LINE_FRAME = [[0, 2], [0, 10]];
+export const LINE = {
+  problem: { kind: "points", points: LINE_POINTS },
+  runs: [{ lr: 0.05, steps: 300 }],
+  start: [-1, 5.5],
+  window: [[-2, 7], [-2, 7]],
+  frame: LINE_FRAME,
+};
 
 const SURFACE_RUNS = {
   bowl: { lr: 0.1, steps: 50 },
@@ -28,13 +35,7 @@ const SCENES = {
     start: [1.2, 0.6],
     window: [[-5, 5], [-4.5, 4.5]],
   }),
-  line: () => ({
-    problem: { kind: "points", points: LINE_POINTS },
-    runs: [{ lr: 0.1, steps: 150 }],
-    start: [-1, -1.5],
-    window: [[-2, 8], [-3, 7]],
-    frame: LINE_FRAME,
-  }),
+  line: () => LINE,
   curve: () => ({
     problem: { kind: "points", text: "a*exp(-b*x)", points: DECAY_POINTS },
     runs: [{ lr: 0.1, steps: 300 }],

@@ -53,7 +53,10 @@ export function problemPanel(panel, experiment, catalogue) {
     [formula, curve, target, hidden, activation, loss].map((control) => control.element), lossSettings);
   loss.element.hidden = true;
   startFields(parts.start, experiment);
-  acceptUploads(parts, experiment, catalogue, (key) => (picker.offer(menu(catalogue)), open(`table:${key}`)));
+  acceptUploads(parts, experiment, catalogue, (key) => {
+    picker.offer(menu(catalogue));
+    open(`table:${key}`);
+  });
   experiment.on("change", showScene);
   experiment.on("paths", showResult);
 }

@@ -5,7 +5,6 @@ import { ask } from "../api.js";
 import { fromTemplate, html, partsOf, throttled } from "../dom.js";
 import { Experiment } from "../experiment.js";
 import { Stage } from "../stage.js";
-import { arithmeticView } from "../views/arithmetic.js";
 import { mountViews } from "../views/mount.js";
 import { descentPanel } from "./descent.js";
 import { exportsPanel } from "./exports.js";
@@ -27,7 +26,6 @@ export async function openWorkbench(root, address, catalogue, signal) {
   pinsPanel(parts.pins, experiment, catalogue);
   exportsPanel(parts.exports, experiment);
   showRates(parts.trials, experiment);
-  showArithmetic(parts, experiment);
   experiment.on("change settled", throttled(() => signal.aborted || keepAddress(experiment.scene), 350));
   document.title = "Workbench · Downslope";
 }
@@ -43,9 +41,4 @@ function showRates(card, experiment) {
   const stage = new Stage(partsOf(card).chart, experiment.signal);
   experiment.on("paths found", () => (card.hidden = Boolean(experiment.result?.problem.has_model) || !experiment.found));
   experiment.on("found", () => card.hidden || stage.draw(experiment.found.figure, { hover: true }));
-}
-
-function showArithmetic({ sums, worked }, experiment) {
-  const view = arithmeticView(worked, experiment, () => sums.open);
-  sums.ontoggle = view.refresh;
 }

@@ -1,13 +1,19 @@
 // One step, worked through: the rule in words, then the same lines with the run's own numbers.
 
-import { html, number, put, throttled } from "../dom.js";
+import { html, number, partsOf, put, throttled } from "../dom.js";
 
 const block = (heading, lines) =>
   html("div", { class: "working" }, html("h3", {}, heading), lines.map(({ subject, sum, result }) =>
     html("p", {}, html("span", { class: "muted" }, `${subject} = `), sum, result && [" = ", html("b", {}, result)])));
 
-export function arithmeticView(element, experiment, isWanted = () => true) {
-  const lane = experiment.lane("step", show, (refusal) => (point(null), put(element, html("p", { class: "muted" }, refusal))));
+export function arithmeticView(details, experiment) {
+  const element = partsOf(details).worked;
+  const lane = experiment.lane("step", show, refuse);
+
+  function refuse(refusal) {
+    point(null);
+    put(element, html("p", { class: "muted" }, refusal));
+  }
 
   function point(arrows) {
     experiment.arrows = arrows;
@@ -25,8 +31,8 @@ export function arithmeticView(element, experiment, isWanted = () => true) {
 
   let asked = null;
   function ask() {
-    const { scene, result, refusal, nextStep, signal } = experiment;
-    if (!result || refusal || signal.aborted || !isWanted()) return;
+    const { scene, nextStep } = experiment;
+    if (!experiment.canAsk || !details.open) return;
     if (asked?.scene !== scene || asked.nextStep !== nextStep) lane.ask({ ...scene, time: nextStep });
     asked = { scene, nextStep };
   }
@@ -40,5 +46,9 @@ export function arithmeticView(element, experiment, isWanted = () => true) {
   experiment.on("change", forget);
   experiment.on("settled", ask);
   experiment.on("time", throttled(ask, 60));
-  return { refresh: () => (forget(), ask()) };
+  details.ontoggle = () => {
+    forget();
+    ask();
+  };
+  experiment.on("stepped", () => (details.open = true));
 }

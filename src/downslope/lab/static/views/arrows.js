@@ -10,7 +10,7 @@ const ARROWS = {
 };
 const SHORTEST = 48; // pixels, for the longest of them
 
-function arrow([x, y], [dx, dy], paint, width) {
+export function arrow([x, y], [dx, dy], paint, width) {
   const length = Math.hypot(dx, dy);
   if (!(length > 3)) return null;
   const transform = `translate(${x} ${y}) rotate(${(Math.atan2(dy, dx) * 180) / Math.PI})`;

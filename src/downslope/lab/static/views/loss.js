@@ -22,5 +22,4 @@ export function lossView(card, experiment) {
   const follow = throttled(draw, 110);
   experiment.on("paths", () => requestAnimationFrame(follow)); // after the frame that shows the path
   experiment.on("time", () => stage.repaint());
-  return stage;
 }

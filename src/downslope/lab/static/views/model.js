@@ -22,7 +22,7 @@ export function modelView(card, experiment) {
   }
 
   const follow = throttled(() => {
-    if (experiment.result?.problem.has_model && !experiment.refusal && !experiment.signal.aborted) {
+    if (experiment.canAsk && experiment.result.problem.has_model) {
       lane.ask({ ...experiment.scene, time: experiment.time });
     }
   }, 45);
@@ -30,5 +30,4 @@ export function modelView(card, experiment) {
   experiment.on("change", editor.refresh);
   experiment.on("paths time", follow);
   experiment.on("paths", () => (card.hidden = !experiment.result.problem.has_model));
-  return stage;
 }

@@ -19,6 +19,7 @@ const VIEWS = {
 export function mountViews(root, experiment) {
   followDiagnoses(experiment);
   experiment.on("paths refusal", () => root.classList.toggle("refused", Boolean(experiment.refusal)));
-  const elements = [...root.querySelectorAll("[data-view]")];
-  return Object.fromEntries(elements.map((element) => [element.dataset.view, VIEWS[element.dataset.view](element, experiment)]));
+  for (const element of root.querySelectorAll("[data-view]")) {
+    VIEWS[element.dataset.view](element, experiment);
+  }
 }

@@ -3,7 +3,7 @@
 import { html, number, put, swatch } from "../dom.js";
 import { badge } from "./verdict.js";
 
-export function raceView(element, experiment, { names, actions = () => [] } = {}) {
+export function raceView(element, experiment, { name: nameOf, actions = () => [] } = {}) {
   let rows = [];
 
   function build() {
@@ -21,7 +21,7 @@ export function raceView(element, experiment, { names, actions = () => [] } = {}
   });
   experiment.on("paths", () =>
     experiment.result.runs.slice(0, rows.length).forEach((run, index) => {
-      rows[index].name.textContent = names?.(index, run) ?? run.label;
+      rows[index].name.textContent = nameOf?.(index) ?? run.label;
       rows[index].loss.textContent = `loss ${number(run.loss, 3)}`;
     }));
   experiment.on("diagnoses", () =>

@@ -12,7 +12,10 @@ export function followDiagnoses(experiment) {
   };
   const failed = (explanation) => arrive([{ verdict: "unknown", title: "No diagnosis", explanation, advice: [] }]);
   const lane = experiment.lane("diagnoses", arrive, failed);
-  experiment.on("change", () => ((experiment.diagnoses = null), lane.drop()));
+  experiment.on("change", () => {
+    experiment.diagnoses = null;
+    lane.drop();
+  });
   experiment.on("settled", () => lane.ask(experiment.scene));
 }
 
@@ -38,7 +41,10 @@ export function verdictView(element, experiment) {
 
   put(element, sign, words, fix);
   element.classList.add("verdict");
-  experiment.on("change", () => ((fix.disabled = true), element.classList.add("stale")));
+  experiment.on("change", () => {
+    fix.disabled = true;
+    element.classList.add("stale");
+  });
   experiment.on("diagnoses", () => {
     const [diagnosis] = experiment.diagnoses;
     show(diagnosis, html("p", {}, diagnosis.explanation), diagnosis.advice.map((line) => html("p", { class: "muted" }, line)));
