@@ -5,13 +5,13 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 
 from downslope.engine.native.memory import Array
 from downslope.engine.objective import Objective
 from downslope.engine.record import Stop
 
 ROUND_STEPS = 60  # after these, a preconditioner is measured again
+_EPS = np.finfo(np.float64).eps
 Take = Callable[[Array, float, float], Stop | None]
 
 
@@ -40,7 +40,7 @@ def minimise(objective: Objective, start: Array, history: int, take: Take) -> St
         if stop := search.run(history):
             return stop
         gain, point = point.loss - search.point.loss, search.point
-        if gain <= 100 * search.resolution:
+        if search.has_landed or gain <= 100 * search.resolution:
             break
     take(point.params, point.loss, _length(point.gradient))  # so the history ends on the last loss
     return "settled"
@@ -52,6 +52,7 @@ class _Round:
     def __init__(self, objective: Objective, origin: _Point, take: Take) -> None:
         self.objective, self.origin, self.take = objective, origin, take
         self.point = self.trial = origin
+        self.has_landed = False
         self.stretch = objective.preconditioner(origin.params)
         self.pull = self._reduced(origin.gradient)
         slope = _length(self.pull)
@@ -65,28 +66,30 @@ class _Round:
     def run(self, history: int) -> Stop | None:
         if not 0 < self.unit < math.inf:
             return None
-        steps = 2**30 if self.stretch is None else ROUND_STEPS
-        options = {
-            "maxcor": history,
-            "ftol": 0,
-            "gtol": 0,
-            "maxls": 40,
-            "maxiter": steps,
-            "maxfun": 2**30,
-        }
         try:
             with np.errstate(all="ignore"):
-                minimize(
-                    self._scaled,
-                    0 * self.pull,
-                    method="L-BFGS-B",
-                    jac=True,
-                    callback=self._accept,
-                    options=options,
-                )
+                if self.objective.quadratic and self.stretch is not None:
+                    self._leap()
+                self._search(history)
         except _RoundOver as over:
             return over.stop
         return None
+
+    def _leap(self) -> None:
+        """Newton's step solves most quadratics outright, in less time than SciPy takes to load."""
+        trial = _measure(self.objective, self.origin.params - self.stretch @ self.pull)
+        if _length(self._reduced(trial.gradient)) ** 2 <= 1e-4 * _EPS * abs(trial.loss):
+            self.trial, self.has_landed = trial, True
+            self._accept(None)
+            raise _RoundOver
+
+    def _search(self, history: int) -> None:
+        from scipy.optimize import minimize
+
+        steps, here = 2**30 if self.stretch is None else ROUND_STEPS, 0 * self.pull
+        limits = {"maxcor": history, "maxiter": steps, "maxls": 40, "maxfun": 2**30}
+        options = limits | {"ftol": 0, "gtol": 0}  # we decide when to stop
+        minimize(self._scaled, here, (), "L-BFGS-B", True, callback=self._accept, options=options)
 
     def _first_length(self, slope: float) -> float:
         lowest = self.objective.lowest

@@ -40,10 +40,12 @@ class Objective(ABC):
     n_rows: int = 0  # 0: there is no data to take batches of
     data_bytes: int | None = None  # a run keeps its own memory in proportion to this
     convex: bool = False  # whether that is known for certain
+    quadratic: bool = False  # likewise
     smooth: bool = True  # False: the loss is built of flat facets (MAE, hinge), with no curvature
     view: tuple[tuple[float, float], ...] | None = None  # each parameter's range worth drawing
     noisy: bool = False  # whether training adds randomness of its own (dropout)
     concurrent: bool = False  # whether several threads at once are both safe and faster
+    call_work: float = 1e5  # multiply-adds that take as long as a gradient call, rows apart
 
     @abstractmethod
     def value_and_gradient(
@@ -80,6 +82,11 @@ class Objective(ABC):
         """A value that the loss cannot go below, if one is known."""
         return None
 
+    @property
+    def row_work(self) -> float:
+        """Multiply-adds in one row's forward pass. Trials are budgeted by work, never by time."""
+        return self.start.size
+
     # Training
 
     def training_gradient(self, params: Array, batch: Batch) -> tuple[float, Array]:
@@ -111,7 +118,7 @@ class Objective(ABC):
         raise InputError(f"A {type(self).__name__} cannot hold out rows. Give validation data.")
 
     def preconditioner(self, params: Array) -> Any:
-        """A matrix or linear operator P, with P @ P.T near the inverse Hessian; or None."""
+        """A matrix P with P @ P.T near the inverse Hessian, or None. It needs only `@` and `T`."""
         return None
 
     # Instruments

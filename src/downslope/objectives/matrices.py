@@ -28,6 +28,11 @@ def as_matrix(X: Any) -> Any:
     return matrix if is_sparse(matrix) else np.ascontiguousarray(matrix)
 
 
+def filled(X: Any) -> float:
+    """The stored values in an average row."""
+    return X.nnz / max(X.shape[0], 1) if is_sparse(X) else X.shape[1]
+
+
 def pointers(X: Any) -> dict[str, Any]:
     """A matrix as the fields of a `Job`."""
     if not is_sparse(X):

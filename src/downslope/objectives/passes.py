@@ -9,7 +9,7 @@ from downslope.engine import checks, cores
 from downslope.engine.native.memory import Array, address, aligned, aligned_copy
 from downslope.errors import InputError
 from downslope.objectives.kernels.job import GRADIENT, SCORES
-from downslope.objectives.matrices import as_matrix, is_sparse, pointers
+from downslope.objectives.matrices import as_matrix, filled, is_sparse, pointers
 from downslope.objectives.network import Network
 from downslope.objectives.workspace import Workspace
 
@@ -20,9 +20,8 @@ _WAVE = 16  # parts whose gradients are held at once
 
 def row_seconds(network: Network, X: Any) -> float:
     """A rough cost of one row's gradient. It decides how work is cut, so it is never timed."""
-    filled = X.nnz / max(X.shape[0], 1) if is_sparse(X) else X.shape[1]
-    first, later = filled * network.sizes[1], network.size - network.offsets[1]
-    reading = filled * (2 if is_sparse(X) else 0.15)
+    first, later = filled(X) * network.sizes[1], network.size - network.offsets[1]
+    reading = filled(X) * (2 if is_sparse(X) else 0.15)
     return 1e-9 * (10 + reading + 0.02 * first + 0.03 * later + 2 * network.sizes[-1])
 
 

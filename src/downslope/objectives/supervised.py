@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from downslope.engine import checks
-from downslope.engine.losses import Loss, row_weights
+from downslope.engine.losses import MSE, Loss, row_weights
 from downslope.engine.native.memory import Array, aligned_copy
 from downslope.engine.objective import Batch, Objective, digest
 from downslope.engine.record import State, Trace
@@ -90,6 +90,7 @@ class Supervised(Objective):
         self.l2, self.seed = checks.number("l2", l2, least=0), checks.whole("seed", seed, least=0)
         self.network, self.start = network, network.initial(self.seed, self.targets.dtype)
         self.convex, self.smooth = network.is_linear and self.loss.convex, self.loss.smooth
+        self.quadratic = network.is_linear and self.loss == MSE()
         self.noisy = bool(network.dropout) and not network.is_linear
         self.concurrent = self.loss.is_built_in()
         self.data_bytes = (self.X.data if matrices.is_sparse(self.X) else self.X).nbytes
@@ -194,8 +195,8 @@ class Supervised(Objective):
 
     def chunks(self, size: int | None = None) -> Iterator[tuple[Any, Array, Array | None]]:
         """X, targets and weights of the rows in use, a few at a time."""
-        filled = self.X.nnz // self.X.shape[0] if matrices.is_sparse(self.X) else self.X.shape[1]
-        size = size or max(_CHUNK_VALUES // max(filled, *self.network.sizes[1:]), 256)
+        widest = max(matrices.filled(self.X), *self.network.sizes[1:])
+        size = size or max(int(_CHUNK_VALUES / widest), 256)
         for first in range(0, self.n_rows, size):
             span = slice(first, first + size)
             rows = span if self.ids is None else self.ids[span]
@@ -210,6 +211,12 @@ class Supervised(Objective):
         kind = self.start.dtype, self.X.dtype, matrices.is_sparse(self.X)
         width = self.targets.shape[1]
         return Passes(partial(Workspace, self.network, *kind, self.loss, width, **table))
+
+    @property
+    def row_work(self) -> float:
+        return (
+            self.network.size - (self.X.shape[1] - matrices.filled(self.X)) * self.network.sizes[1]
+        )
 
     @cached_property
     def row_seconds(self) -> float:

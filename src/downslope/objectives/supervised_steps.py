@@ -11,7 +11,7 @@ from downslope.engine.stepper import CompiledStepper, Stepper, python_stepper
 from downslope.objectives.kernels.crew import assembled
 from downslope.objectives.kernels.job import GRADIENT
 from downslope.objectives.kernels.layers import BLOCK
-from downslope.objectives.matrices import is_sparse
+from downslope.objectives.matrices import filled, is_sparse
 
 if TYPE_CHECKING:
     from downslope.objectives.supervised import Supervised
@@ -79,5 +79,5 @@ def _is_lazy(objective: "Supervised", settings: Settings, rows: int) -> bool:
         and settings.clip is None
         and objective.network.sizes[1:] == (1,)
         and settings.lr * objective.l2 < 0.5
-        and 8 * rows * X.nnz / X.shape[0] < X.shape[1]
+        and 8 * rows * filled(X) < X.shape[1]
     )

@@ -3,7 +3,7 @@
 For squared error this is the exact Hessian, so L-BFGS lands on the minimum in one step.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -32,6 +32,20 @@ class Moments(NamedTuple):
         return Moments(weight, self.mean + share * gap, self.scatter + other.scatter + between)
 
 
+class _Operator(NamedTuple):
+    """A matrix that is known by its products. SciPy's takes longer to import than a small fit."""
+
+    times: Callable[[Array], Array]
+    transposed_times: Callable[[Array], Array]
+
+    def __matmul__(self, vector: Array) -> Array:
+        return self.times(vector)
+
+    @property
+    def T(self) -> "_Operator":
+        return _Operator(self.transposed_times, self.times)
+
+
 def wants_correlations(rows: int, columns: int) -> bool:
     return columns <= _MOST_COLUMNS and rows * columns**2 <= _MOST_PRODUCTS
 
@@ -48,8 +62,6 @@ def whitening(
     parts: Iterable[Moments], rows: int, network: Network, l2: float, data: np.dtype
 ) -> Any:
     """The preconditioner from the moments of all rows, or None if they give nothing to go by."""
-    from scipy.sparse.linalg import LinearOperator
-
     with np.errstate(all="ignore"):
         chunks = iter(parts)
         weight, mean, scatter = sum(chunks, next(chunks))
@@ -71,7 +83,7 @@ def whitening(
         centred = block[:-1] - np.outer(mean, block[-1]) if network.intercept else block
         return np.vstack([_times(root.T, centred), bias_root * block[-1]])[: len(block)].ravel()
 
-    return LinearOperator((network.size, network.size), stretch, transposed, dtype=np.float64)
+    return _Operator(stretch, transposed)
 
 
 def _bends(objective: "Supervised", scores: Array, targets: Array) -> Array:
