@@ -1,4 +1,3 @@
-import os
 import platform
 import subprocess
 import sys
@@ -11,7 +10,8 @@ OLDER = """
 import llvmlite.binding as llvm, pytest, sys
 host = llvm.get_host_cpu_features()
 llvm.get_host_cpu_name = lambda: "x86-64"
-llvm.get_host_cpu_features = lambda: type(host)({k: v and "512" not in k and "avx10" not in k for k, v in host.items()})
+host.update({name: False for name in host if "512" in name or "avx10" in name})
+llvm.get_host_cpu_features = lambda: host
 from downslope.engine.native import machine
 assert machine.REGISTER_BYTES < 64
 sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", *sys.argv[1:]]))
@@ -22,5 +22,5 @@ sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", *sys.argv[1:]]))
 def test_kernels_are_right_without_avx_512():
     tests = Path(__file__).with_name("test_supervised.py")
     command = [sys.executable, "-c", OLDER, str(tests), "-k", "agrees and float32"]
-    done = subprocess.run(command, capture_output=True, text=True, env=os.environ)
+    done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

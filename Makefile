@@ -1,0 +1,46 @@
+# Each target sets up what it needs in .venv. It takes Python 3.11 or later.
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/pip install --quiet
+BENCHMARKS ?= training wide processes estimators accuracy diagnosis robustness rate_finder \
+	landscape watch formulas lab scaling kills streaming cluster
+
+.PHONY: demo test lint wheel bench
+
+demo: .venv/.base
+	$(BIN)/downslope fit sample:digits --hidden 64
+
+test: .venv/.test
+	$(BIN)/pytest --numprocesses auto --dist worksteal
+
+lint: .venv/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+wheel: .venv/.base
+	$(BIN)/python .ci/check_install.py
+
+# A forced OpenBLAS kernel can halve the peers' speed, so none is forced here.
+bench: .venv/.bench
+	for name in $(BENCHMARKS); do \
+		echo "## $$name"; \
+		env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/$$name.py || exit 1; \
+	done
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.base: pyproject.toml | $(BIN)/pip
+	$(PIP) --editable .
+	touch $@
+
+.venv/.test: pyproject.toml | $(BIN)/pip
+	$(PIP) --editable '.[test]'
+	touch $@ .venv/.base
+
+# The last three peers ask for versions of PyTorch and torchvision that they do not need.
+.venv/.bench: .venv/.test
+	$(PIP) --editable '.[bench]'
+	$(PIP) --no-deps torch-lr-finder loss-landscapes loss-landscape-3d
+	touch $@
