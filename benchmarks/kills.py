@@ -21,7 +21,8 @@ from downslope.training.fitting import fit_problem
 from downslope.training.folder import write_folder
 from downslope.training.options import Options
 from downslope.training.recipe import Recipe
-from downslope.training.saved import contents_of_fit, open_saved
+from downslope.training.run_contents import contents_of_fit
+from downslope.training.saved import open_saved
 
 FORK = multiprocessing.get_context("fork")
 

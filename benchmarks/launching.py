@@ -18,10 +18,15 @@ class Usage(NamedTuple):
     output: str
 
 
+def environment(more: dict[str, str] | None = None) -> dict[str, str]:
+    """Every contender keeps its bytecode, as an installed package does."""
+    return os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | (more or {})
+
+
 def measure(*words: object, env: dict[str, str] | None = None) -> Usage:
     """Run a command to its end. On Linux a child's peak is at least its parent's, so stay small."""
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        began, env = time.perf_counter(), os.environ | (env or {})
+        began, env = time.perf_counter(), environment(env)
         child = subprocess.Popen(list(map(str, words)), stdout=output, stderr=errors, env=env)
         _, status, usage = os.wait4(child.pid, 0)
         seconds, child.returncode = time.perf_counter() - began, status

@@ -12,7 +12,8 @@ from commands import downslope, files_in, fit
 
 from downslope import InputError
 from downslope.tables import read_table
-from downslope.training import folder as folders
+from downslope.training.folder import write_folder
+from downslope.training.manifest import read_folder
 from downslope.training.saved import load_model, open_saved
 
 VERSION_1 = Path(__file__).with_name("version_1")
@@ -73,7 +74,7 @@ def test_wrong_values_under_a_right_checksum_give_our_own_error(folder, monkeypa
     monkeypatch.setattr("os.fsync", lambda _: None)
     refused = 0
     for seed in range(300):
-        rng, contents = random.Random(seed), folders.read_folder(VERSION_1)
+        rng, contents = random.Random(seed), read_folder(VERSION_1)
         del contents.facts["arrays"], contents.facts["summary"]
         if seed % 3:
             container, key = rng.choice(list(places_in(contents.facts))[3:])
@@ -88,7 +89,7 @@ def test_wrong_values_under_a_right_checksum_give_our_own_error(folder, monkeypa
             ]
             contents.arrays[rng.choice(sorted(contents.arrays))] = rng.choice(wrong)
         contents.facts["diverged"] = False
-        folders.write_folder(folder, contents)
+        write_folder(folder, contents)
         try:
             assert np.isfinite(use_every_part(folder)[0]).all(), seed
         except InputError:
@@ -105,12 +106,12 @@ class Tripwire:
 
 
 def test_a_pickle_is_never_loaded(folder, tmp_path, monkeypatch):
-    contents, wire = folders.read_folder(folder), Tripwire(tmp_path / "tripped")
+    contents, wire = read_folder(folder), Tripwire(tmp_path / "tripped")
     del contents.facts["arrays"]
     contents.arrays["model.params"] = np.array([wire], object)
     savez = np.savez
     monkeypatch.setattr(np, "savez", lambda file, allow_pickle, **arrays: savez(file, **arrays))
-    folders.write_folder(folder, contents)
+    write_folder(folder, contents)
     with pytest.raises(InputError, match="damaged"):
         load_model(folder)
     assert not wire.path.exists()

@@ -15,7 +15,8 @@ import pytest
 from commands import files_in, fit, process
 
 from downslope import InputError
-from downslope.training.folder import Contents, add_report, read_folder, write_folder
+from downslope.training.folder import add_report, write_folder
+from downslope.training.manifest import Contents, read_folder
 
 OUR_PAGE = '<meta name="generator" content="Downslope">'
 

@@ -1,100 +1,80 @@
 """Every command's arguments, as typed. Nothing heavy is imported here, so `--help` is quick."""
 
-from dataclasses import dataclass
+# ruff: noqa: RUF009 (the calls that stand as defaults each make a `field`)
+
+from dataclasses import MISSING, dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Any, ClassVar
 
-import typer
-
-Text, Texts, Number, Count = str | None, list[str] | None, float | None, int | None
+SECTIONS = ("Arguments", "Data", "Model", "Training", "Output")
 
 
-def _section(title: str) -> Any:
-    def option(metavar: str | None, help: str, *names: str) -> Any:
-        return typer.Option(
-            *names, metavar=metavar, help=help, rich_help_panel=title, show_default=False
-        )
-
-    return option
+def _entry(section: str, value: str, help: str, default: Any = None) -> Any:
+    """A field with its place in the help page. `value` is what stands for its value there."""
+    return field(default=default, metadata={"section": section, "value": value, "help": help})
 
 
-data_, model_, training_, output_ = map(_section, ["Data", "Model", "Training", "Output"])
+def _flag(section: str, help: str) -> Any:
+    return _entry(section, "", help, False)
 
-DATA_HELP = (
+
+_argument, _data, _model, _training, _output = (partial(_entry, title) for title in SECTIONS)
+
+_DATA = (
     "A CSV, Excel or Parquet file, a folder or pattern of files, - for standard input, or one of "
     "sample:line, sample:digits, sample:diabetes and sample:wine."
 )
-Data = Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP)]
-Sheet = Annotated[Text, data_("NAME", "The workbook's sheet, by name or position.")]
-Start = Annotated[Text, model_("a=1,b=2", "Where the formula's parameters start.")]
+_sheet = partial(_data, "NAME", "The workbook's sheet, by name or position.")
+_start = partial(_model, "a=1,b=2", "Where the formula's parameters start.")
 
 
 @dataclass(kw_only=True)
 class Output:
     command: ClassVar[str]
-    out: Annotated[
-        Path | None, output_("DIR", "Where to save. Default: a fresh name in runs/.")
-    ] = None
-    no_report: Annotated[bool, output_(None, "Do not write report.html.", "--no-report")] = False
-    json: Annotated[bool, output_(None, "Print the result as one JSON object.", "--json")] = False
+    out: Path | None = _output("DIR", "Where to save. Default: a fresh name in runs/.")
+    no_report: bool = _flag("Output", "Do not write report.html.")
+    json: bool = _flag("Output", "Print the result as one JSON object.")
 
 
 @dataclass(kw_only=True)
 class Training(Output):
-    optimizer: Annotated[
-        Text, training_("NAME", "One of: {optimizers}. With settings: adam:beta1=0.8.")
-    ] = None
-    lr: Annotated[
-        Text, training_("RATE", "The learning rate. Alone, it means sgd at that constant rate.")
-    ] = None
-    schedule: Annotated[
-        Text, training_("NAME", "One of: {schedules}. With a warm-up: cosine:warmup=100.")
-    ] = None
-    steps: Annotated[Count, training_("N", "Take exactly this many steps.")] = None
-    clip: Annotated[Number, training_("LENGTH", "Shorten longer gradients to this.")] = None
+    optimizer: str | None = _training("NAME", "One of {optimizers}. With settings: adam:beta1=0.8.")
+    lr: str | None = _training("RATE", "The learning rate. Alone, it means sgd at a constant rate.")
+    schedule: str | None = _training("NAME", "One of {schedules}. Or cosine:warmup=100.")
+    steps: int | None = _training("N", "Take exactly this many steps.")
+    clip: float | None = _training("LENGTH", "Shorten longer gradients to this.")
 
 
 @dataclass(kw_only=True)
 class Learning(Training):
-    target: Annotated[
-        Texts, data_("COLUMN", "What to predict: a name, or a position (-1: the last). Or several.")
-    ] = None
-    drop: Annotated[Texts, data_("A,B", "Columns to leave out.")] = None
-    task: Annotated[
-        Text, data_("TASK", "regression or classification. Default: as the target suggests.")
-    ] = None
-    sheet: Sheet = None
-    validation: Annotated[
-        Text, data_("SHARE|FILE", "Rows to hold out for scoring. Default: 0.2; 0 for none.")
-    ] = None
-    weight: Annotated[Text, data_("COLUMN", "A column that says how much each row counts.")] = None
-    class_weight: Annotated[Text, data_("WEIGHTS", "balanced, or such as no=1,yes=5.")] = None
-    no_scale: Annotated[bool, data_(None, "Do not standardise the columns.", "--no-scale")] = False
-    hidden: Annotated[Text, model_("64,64", "A network's layer sizes. Default: linear.")] = None
-    activation: Annotated[Text, model_("NAME", "relu (the default), tanh or sigmoid.")] = None
-    formula: Annotated[Text, model_("TEXT", "Your own model, such as 'a*exp(-b*x)+c'.")] = None
-    start: Start = None
-    loss: Annotated[
-        Text,
-        model_(
-            "NAME",
-            "One of: {losses}. With settings: huber:delta=2, quantile:0.9. Or a formula, such as "
-            "'abs(prediction - target)^1.5'.",
-        ),
-    ] = None
-    l2: Annotated[Number, model_("SIZE", "Add SIZE/2 * sum(w^2) to the loss.")] = None
-    dropout: Annotated[Number, model_("SHARE", "Of hidden units, dropped in training.")] = None
-    no_intercept: Annotated[bool, model_(None, "Leave the biases out.", "--no-intercept")] = False
-    batch_size: Annotated[Text, training_("N|full", "Rows in each step.")] = None
-    epochs: Annotated[Count, training_("N", "Make exactly this many passes over the rows.")] = None
-    early_stopping: Annotated[
-        bool,
-        training_(None, "Stop when validation stops improving; keep the best.", "--early-stopping"),
-    ] = False
-    patience: Annotated[Count, training_("N", "Epochs to wait for that. Default: 10.")] = None
-    seed: Annotated[Count, training_("N", "Of the start, hold-out and row order. Default: 0.")] = (
-        None
+    target: list[str] | None = _data(
+        "COLUMN", "What to predict: a name, a position (0: the first, -1: the last), or several."
     )
+    drop: list[str] | None = _data("A,B", "Columns to leave out.")
+    task: str | None = _data("TASK", "regression or classification. Default: by the target.")
+    sheet: str | None = _sheet()
+    validation: str | None = _data("SHARE|FILE", "Rows to score on. Default: 0.2; 0 for none.")
+    weight: str | None = _data("COLUMN", "A column that says how much each row counts.")
+    class_weight: str | None = _data("WEIGHTS", "balanced, or such as no=1,yes=5.")
+    no_scale: bool = _flag("Data", "Do not standardise the columns.")
+    hidden: str | None = _model("64,64", "A network's layer sizes. Default: a linear model.")
+    activation: str | None = _model("NAME", "relu (the default), tanh or sigmoid.")
+    formula: str | None = _model("TEXT", "Your own model, such as 'a*exp(-b*x)+c'.")
+    start: str | None = _start()
+    loss: str | None = _model(
+        "NAME",
+        "One of {losses}. With settings: huber:delta=2, quantile:0.9. Or a formula, such as "
+        "'abs(prediction - target)^1.5'.",
+    )
+    l2: float | None = _model("SIZE", "Add SIZE/2 * sum(w^2) to the loss.")
+    dropout: float | None = _model("SHARE", "Of the hidden units, dropped in training.")
+    no_intercept: bool = _flag("Model", "Leave the biases out.")
+    batch_size: str | None = _training("N|full", "Rows in each step.")
+    epochs: int | None = _training("N", "Make exactly this many passes over the rows.")
+    early_stopping: bool = _flag("Training", "Stop when validation stops improving; keep the best.")
+    patience: int | None = _training("N", "Epochs to wait for that. Default: 10.")
+    seed: int | None = _training("N", "Of the start, hold-out and row order. Default: 0.")
 
 
 @dataclass(kw_only=True)
@@ -110,10 +90,8 @@ class Fit(Learning):
     """
 
     command = "fit"
-    data: Annotated[Text, typer.Argument(metavar="DATA", help=DATA_HELP, show_default=False)] = None
-    resume: Annotated[Path | None, training_("DIR", "Finish the fit that was cut short there.")] = (
-        None
-    )
+    data: str | None = _argument("[DATA]", _DATA)
+    resume: Path | None = _training("DIR", "Finish the fit that was cut short there.")
 
 
 @dataclass(kw_only=True)
@@ -127,10 +105,10 @@ class Predict:
     """
 
     command: ClassVar[str] = "predict"
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder that fit wrote.")]
-    data: Data
-    sheet: Sheet = None
-    out: Annotated[Path | None, output_("FILE", "Where to write. Default: standard output.")] = None
+    folder: Path = _argument("DIR", "The folder that fit wrote.", MISSING)
+    data: str = _argument("DATA", _DATA, MISSING)
+    sheet: str | None = _sheet()
+    out: Path | None = _output("FILE", "Where to write. Default: standard output.")
 
 
 @dataclass(kw_only=True)
@@ -145,7 +123,7 @@ class Compare(Learning):
     """
 
     command = "compare"
-    data: Data
+    data: str = _argument("DATA", _DATA, MISSING)
 
 
 @dataclass(kw_only=True)
@@ -158,10 +136,8 @@ class Minimize(Training):
     """
 
     command = "minimize"
-    formula: Annotated[
-        str, typer.Argument(metavar="FORMULA", help="Typed text, or a surface: {surfaces}.")
-    ]
-    start: Start = None
+    formula: str = _argument("FORMULA", "Typed text, or one of {surfaces}.", MISSING)
+    start: str | None = _start()
 
 
 @dataclass(kw_only=True)
@@ -174,12 +150,9 @@ class Lab:
     """
 
     command: ClassVar[str] = "lab"
-    source: Annotated[
-        Text,
-        typer.Argument(metavar="[DIR|DATA]", help="A saved run or a table.", show_default=False),
-    ] = None
-    port: Annotated[Count, output_("N", "The port to listen on. Default: a free one.")] = None
-    no_browser: Annotated[bool, output_(None, "Only print the address.", "--no-browser")] = False
+    source: str | None = _argument("[DIR|DATA]", "A saved run or a table.")
+    port: int | None = _output("N", "The port to listen on. Default: 8642, or any free one.")
+    no_browser: bool = _flag("Output", "Only print the address.")
 
 
 COMMANDS = (Fit, Predict, Compare, Minimize, Lab)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from downslope.cli.arguments import Output
+from downslope.cli.stopping import on_interrupt
 from downslope.errors import InputError
 from downslope.instruments.diagnosis import Diagnosis
 from downslope.training.folder import Written, add_report
@@ -17,11 +18,15 @@ def summary(facts: dict[str, Any], diagnosis: Diagnosis, written: Written) -> di
     return facts | told | {"folder": str(written.folder)}
 
 
-def end(terminal: Terminal, arguments: Output, thing: Any, written: Written) -> None:
+def end(
+    terminal: Terminal, arguments: Output, thing: Any, written: Written, remark: str = ""
+) -> None:
     """Say where the result is, and add its report. If that fails, the result still stands."""
-    terminal.note("Saved", [str(written.folder)] if written.mark else [], gap=False)
+    if written.mark:
+        terminal.note("Saved", [f"{written.folder}{remark}"], gap=False)
     if arguments.no_report:
         return
+    on_interrupt(lambda: "Interrupted, so there is no report.")
     try:
         with showing_progress(terminal, "Writing the report"):
             from downslope.views.report import write_report

@@ -4,11 +4,13 @@ import shlex
 from dataclasses import replace
 from pathlib import Path
 
-from downslope.cli import settings, syntax
+from downslope.cli import settings
 from downslope.cli.arguments import Fit
 from downslope.cli.ending import end, summary
-from downslope.cli.main import DIVERGED, DONE, INTERRUPTED
+from downslope.cli.main import DIVERGED, DONE
+from downslope.cli.parser import flag
 from downslope.cli.recipes import recipe_of, subject
+from downslope.cli.stopping import on_interrupt
 from downslope.errors import InputError
 from downslope.training.destination import Destination
 from downslope.training.job import Job
@@ -25,19 +27,19 @@ def run(arguments: Fit) -> int:
     job = _resumed_job(arguments, arguments.resume) if arguments.resume else _new_job(arguments)
     with showing_progress(terminal, "Reading"):
         problem = job.prepare()
+    on_interrupt(lambda: _suspend(job))
     show_problem(terminal, problem)
-    try:
-        with showing_progress(terminal, "Training"):
-            fit, written = job.finish(problem)
-    except KeyboardInterrupt:
-        terminal.complain(_how_to_resume(job))
-        return INTERRUPTED
+    if job.journal.entries:
+        terminal.note("Resuming", [f"From the checkpoint in {job.destination.folder}."])
+    with showing_progress(terminal, "Training"):
+        fit, written = job.finish(problem)
+    on_interrupt(lambda: f"Interrupted. The fit had ended, and is saved in {written.folder}.")
     terminal.note("Notes", fit.notes[len(problem.notes) :])
     if arguments.json:
         terminal.json(summary(fit.summary(), fit.diagnosis, written))
     else:
         show_fit(terminal, fit, settings.fix_as_options(arguments, fit.run, fit.diagnosis.fix))
-    end(terminal, arguments, fit, written)
+    end(terminal, arguments, fit, written, ", with no model, as it diverged" * fit.diverged)
     return DIVERGED if fit.diverged else DONE
 
 
@@ -64,13 +66,17 @@ def _resumed_job(arguments: Fit, folder: Path) -> Job:
         if typed.options != job.recipe.options:
             raise InputError(
                 "A resumed run keeps the options that it began with. "
-                f"Leave out {', '.join(map(syntax.flag, extra))}, or start a new run."
+                f"Leave out {', '.join(map(flag, extra))}, or start a new run."
             )
         job.recipe = typed
     return job
 
 
-def _how_to_resume(job: Job) -> str:
+def _suspend(job: Job) -> str:
+    try:
+        job.save_checkpoint()
+    except InputError as error:
+        return f"Interrupted, and the run so far could not be saved. {error}"
     data = [] if job.recipe.is_repeatable else [STANDARD_INPUT]
     command = shlex.join(["downslope", "fit", *data, "--resume", str(job.destination.folder)])
     return f"Interrupted. The run so far is saved. To finish it:\n  {command}"

@@ -1,33 +1,46 @@
 """The entry point, and the one place where an outcome becomes an exit status."""
 
+import gc
 import signal
 import sys
+import threading
 from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
+from downslope.cli import stopping
+from downslope.cli.stopping import INTERRUPTED
 from downslope.errors import DivergedError, DownslopeError
 
-DONE, DIVERGED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+DONE, DIVERGED, BAD_INPUT = 0, 1, 2
 BUG = 70  # Python's own status for a traceback is 1, which here means "diverged"
 
 
 def main() -> NoReturn:
     """Run the command in `sys.argv`, and exit."""
-    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-        # A scheduler's request to stop is treated as Ctrl-C, so that the run is saved.
-        signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    gc.set_threshold(100_000)  # imports make many objects and no garbage
+    words = sys.argv[1:]
+    is_lab = words[:1] == ["lab"]  # for which Ctrl-C is the ordinary end
+    heard = threading.Event() if is_lab else stopping.listen()
     try:
-        status = run(sys.argv[1:])
+        status = run(words)
+    except KeyboardInterrupt:  # a second one
+        status = INTERRUPTED
     except Exception:
-        sys.excepthook(*sys.exc_info())
-        status = BUG
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # all is saved and said
+        status = INTERRUPTED if heard.wait(0.05) else BUG  # an import may disguise an interrupt
+        if status == BUG:
+            sys.excepthook(*sys.exc_info())
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if status == INTERRUPTED:
+        stopping.say_farewell()
+        stopping.leave()
+    gc.freeze()  # spares Python a last search through every object
     sys.exit(status)
 
 
 def run(words: Sequence[str]) -> int:
     """Carry out a command line. Gives its exit status."""
+    stopping.on_interrupt(lambda: "Interrupted.")
     try:
         from downslope.cli.parser import parse
 
@@ -36,16 +49,16 @@ def run(words: Sequence[str]) -> int:
             return arguments
         return import_module(f"downslope.cli.{arguments.command}").run(arguments)
     except KeyboardInterrupt:
-        return _complain("Interrupted.", INTERRUPTED)
+        stopping.say_farewell()
+        return INTERRUPTED
     except MemoryError:
-        return _complain("Error: Out of memory. Use fewer rows or a smaller model.", BAD_INPUT)
+        return _complain("Out of memory. Use fewer rows or a smaller model.", BAD_INPUT)
     except DownslopeError as error:
-        status = DIVERGED if isinstance(error, DivergedError) else BAD_INPUT
-        return _complain(f"Error: {error}", status)
+        return _complain(str(error), DIVERGED if isinstance(error, DivergedError) else BAD_INPUT)
 
 
 def _complain(message: str, status: int) -> int:
     from downslope.views.terminal import Terminal
 
-    Terminal().complain(message)
+    Terminal().complain(f"Error: {message}")
     return status

@@ -1,71 +1,99 @@
 """From the words of a command line to one command's arguments, and the help pages."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any
+from dataclasses import MISSING, Field, fields
+from typing import Any, get_args
 
-import typer
-from typer.core import TyperCommand
+import click
 
 from downslope import __version__
-from downslope.cli.arguments import COMMANDS, Minimize
+from downslope.cli.arguments import COMMANDS, SECTIONS, Minimize
 
-SECTIONS = ("Arguments", "Data", "Model", "Training", "Output")
+_ABOUT = """Gradient descent that picks its rate, explains failed runs and shows the loss landscape.
+
+\b
+Try:  downslope fit sample:line
+Exit status: 0 done, 1 training diverged, 2 bad input, 130 interrupted.
+"""
+_PAGE = {"max_content_width": 100}
+_LENIENT = {"ignore_unknown_options": True}  # a formula may begin with a minus, as -tanh(x) does
 
 
 def parse(words: Sequence[str]) -> Any:
     """The arguments; or an exit status, if help or a usage error was printed instead."""
-    app = typer.Typer(add_completion=False, rich_markup_mode=None, no_args_is_help=True)
-    app.callback(context_settings={"help_option_names": ["-h", "--help"]})(_root)
-    for kind in COMMANDS:
-        # A formula may begin with a minus sign, as -tanh(x) does.
-        lenient = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
-        settings = lenient if kind is Minimize else {}
-        app.command(kind.command, cls=_Sectioned, context_settings=settings)(kind)
+    root = _Commands(commands=list(map(_Command, COMMANDS)), help=_ABOUT, context_settings=_PAGE)
+    click.version_option(__version__, message="downslope %(version)s")(root)
+    words = ["--help" if word == "-h" else word for word in words] or ["--help"]
     try:
-        return typer.main.get_command(app).main(list(words), "downslope", standalone_mode=False)
-    except typer.TyperException as error:
-        error.show()  # type: ignore[attr-defined]
+        return root.main(words, "downslope", standalone_mode=False, windows_expand_args=False)
+    except click.UsageError as error:
+        error.show()
         return error.exit_code
+    except click.Abort:
+        raise KeyboardInterrupt from None
 
 
-def _show_version(is_wanted: bool) -> None:
-    if is_wanted:
-        typer.echo(f"downslope {__version__}")
-        raise typer.Exit
+def flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
 
 
-def _root(
-    version: Annotated[
-        bool,
-        typer.Option("--version", help="Print the version.", is_eager=True, callback=_show_version),
-    ] = False,
-) -> None:
-    """Gradient descent that picks its rate, explains failed runs and shows the loss landscape.
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)  # in the order of use, not of the alphabet
 
-    \b
-    Try:  downslope fit sample:line
-    Exit status: 0 done, 1 training diverged, 2 bad input, 130 interrupted.
+
+class _Command(click.Command):
+    """A command whose result is an instance of one of the classes in `arguments`."""
+
+    def __init__(self, kind: Any) -> None:
+        self.fields = fields(kind)
+        super().__init__(
+            kind.command,
+            _LENIENT if kind is Minimize else None,
+            callback=lambda **values: kind(**{k: v for k, v in values.items() if v != ()}),
+            params=list(map(_parameter, self.fields)),
+            help=kind.__doc__,
+        )
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title in SECTIONS:
+            rows = [_help_row(each) for each in self.fields if each.metadata["section"] == title]
+            if rows:
+                with formatter.section(title):
+                    formatter.write_dl(rows)
+
+
+def _parameter(field: Field) -> click.Parameter:
+    kind, value = (*get_args(field.type), field.type)[0], field.metadata["value"]
+    if field.metadata["section"] == "Arguments":
+        return click.Argument([field.name], field.default is MISSING, type=kind, metavar=value)
+    if kind is bool:
+        return click.Option([flag(field.name)], is_flag=True)
+    if kind == list[str]:
+        return click.Option([flag(field.name)], multiple=True)
+    return click.Option([flag(field.name)], type=_whole if kind is int else kind)
+
+
+def _whole(typed: str) -> int:
     """
+    >>> _whole("12"), _whole("1e6")
+    (12, 1000000)
+    """
+    try:
+        is_round = "e" in typed.lower() and float(typed).is_integer()
+        return int(float(typed)) if is_round else int(typed)
+    except ValueError:
+        raise ValueError(f"{typed!r} is not a whole number.") from None
 
 
-class _Sectioned(TyperCommand):
-    """Plain help in sections. Typer's own sections need Rich, which would double the wait."""
-
-    def format_options(self, ctx: Any, formatter: Any) -> None:
-        rows: dict[str, list[tuple[str, str]]] = {title: [] for title in SECTIONS}
-        for each in self.params:
-            if record := each.get_help_record(ctx):
-                title = getattr(each, "rich_help_panel", None) or "Arguments"
-                rows[title].append((record[0].partition(" <")[0], _with_names(record[1])))
-        for title in filter(rows.get, SECTIONS):
-            with formatter.section(title):
-                formatter.write_dl(rows[title])
+def _help_row(field: Field) -> tuple[str, str]:
+    section, value, text = (field.metadata[key] for key in ("section", "value", "help"))
+    term = value.strip("[]") if section == "Arguments" else f"{flag(field.name)} {value}".strip()
+    return term, _with_names(text) if "{" in text else text
 
 
 def _with_names(text: str) -> str:
     """Fill in the lists of names, so that a new loss or optimiser needs no word here."""
-    if "{" not in text:
-        return text
     from downslope.engine.losses import Loss
     from downslope.engine.optimizers import Optimizer
     from downslope.engine.schedules import Schedule

@@ -1,5 +1,6 @@
 """`downslope predict`."""
 
+import atexit
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -88,4 +89,5 @@ def _opened(path: Path) -> Iterator[TextIO]:
         replacing(path.resolve(), "csv") as draft,
         draft.open("x", encoding="utf-8", newline="") as out,
     ):
+        atexit.register(draft.unlink, missing_ok=True)  # should Ctrl-C have to force the exit
         yield out

@@ -7,8 +7,10 @@ from typing import Any
 
 from downslope.cli import syntax
 from downslope.cli.arguments import Training
+from downslope.cli.parser import flag
 from downslope.engine.optimizers import Optimizer
 from downslope.engine.schedules import Schedule
+from downslope.errors import InputError
 from downslope.objectives.formula import NamedParameters
 from downslope.training.run import Run
 from downslope.views.terminal_words import spelled
@@ -32,6 +34,12 @@ def given(arguments: Training) -> dict[str, Any]:
 def descent(arguments: Training) -> dict[str, Any]:
     """Those among them that `descend` takes."""
     typed = given(arguments)
+    for name in AXES.keys() & typed.keys():
+        if len(syntax.each(typed[name], str)) > 1:
+            raise InputError(
+                f"{flag(name)} takes one value here, not {typed[name]!r}. To try several on a "
+                "table, use `downslope compare`."
+            )
     read = {name: reader(typed[name]) for name, reader in AXES.items() if name in typed}
     return read | {name: typed[name] for name in PLAIN if name in typed}
 
@@ -39,7 +47,7 @@ def descent(arguments: Training) -> dict[str, Any]:
 def fix_as_options(arguments: Training, run: Run, fix: Mapping[str, Any]) -> str:
     """The options to add to the command, or to change in it, and those to take out."""
     known = descent(arguments)
-    gone = [syntax.flag(name) for name, value in fix.items() if value is None and name in known]
+    gone = [flag(name) for name, value in fix.items() if value is None and name in known]
     if "lr" in fix:  # a rate brings these with it
         known = {"optimizer": "sgd", "schedule": "constant"} | known
     changes = {

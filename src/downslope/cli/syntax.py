@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import fields
 from typing import Any, TypeVar
 
+from downslope.cli.parser import flag
 from downslope.engine.losses import Loss
 from downslope.engine.named import Named
 from downslope.errors import InputError, unknown
@@ -70,8 +71,6 @@ def choice(kind: type[N], typed: str) -> N:
     (Quantile(quantile=0.9), Huber(delta=2.0))
     """
     name, *items = (part.strip() for part in re.split("[:,]", typed))
-    if "," in typed.partition(":")[0]:
-        raise InputError(f"--{kind.kind} takes one name here. To try several, use `compare`.")
     plain = kind.get(name)
     known = [field.name for field in sorted(fields(plain), key=lambda field: field.kw_only)]
     if items and not known:
@@ -89,10 +88,6 @@ def choice(kind: type[N], typed: str) -> N:
 def loss(typed: str) -> Loss | str:
     """A loss by name, or the text of a formula for one."""
     return choice(Loss, typed) if ":" in typed else text(typed)
-
-
-def flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
 
 
 def options(values: Mapping[str, Any]) -> str:

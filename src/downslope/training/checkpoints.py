@@ -38,17 +38,18 @@ def train(objective: Objective, settings: Settings, **options: Any) -> Record:
 class Journal:
     """The long engine runs of one job, each under a digest of all that decides its course.
 
-    While it is `open`, it hands itself to `save` every few seconds.
+    Hold `lock` to read it while the job runs.
     """
 
-    def __init__(self, entries: Mapping[str, Stored], save: Callable[["Journal"], None]) -> None:
-        self.entries, self._save = dict(entries), save
+    def __init__(self, entries: Mapping[str, Stored] | None = None) -> None:
+        self.entries = dict(entries or {})
         self.latest: Record | None = None  # of the last entry, once this process has made one
-        self._due = time.monotonic() + FIRST_SECONDS
-        self._lock = threading.RLock()
+        self.lock = threading.RLock()
 
     @contextmanager
-    def open(self) -> Iterator[None]:
+    def open(self, save: Callable[[], None]) -> Iterator[None]:
+        """Take note of the runs in this block, and call `save` every few seconds."""
+        self._save, self._due = save, time.monotonic() + FIRST_SECONDS
         token = _open.set(self)
         try:
             yield
@@ -73,16 +74,16 @@ class Journal:
         return record
 
     def _note(self, key: str, record: Record) -> None:
-        with self._lock, interrupts.deferred():
+        with self.lock, interrupts.deferred():
             self.entries.pop(key, None)
             self.entries[key], self.latest = record.to_stored(), record
 
     def _save_if_due(self, key: str, snapshot: Callable[[], Record] | None) -> None:
-        with self._lock:
+        with self.lock:
             began = time.monotonic()
             if snapshot and began >= self._due:
                 self._note(key, snapshot())
-                self._save(self)
+                self._save()
                 self._due = began + max(EVERY_SECONDS, (time.monotonic() - began) / SAVING_SHARE)
 
 

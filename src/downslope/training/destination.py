@@ -16,13 +16,13 @@ class Destination:
     """It is checked at once, and created only when there is something to save."""
 
     def __init__(self, chosen: Path | None, subject: str = "run") -> None:
-        self._chosen = chosen and chosen.expanduser()
+        self.chosen = chosen and chosen.expanduser()
         self._stem = "-".join(re.findall(r"[^\W_]+", subject))[:40] or "run"
-        require_room(self._chosen or RUNS / self._stem)
+        require_room(self.chosen or RUNS / self._stem)
 
     @cached_property
     def folder(self) -> Path:
-        return self._chosen or self._fresh()
+        return self.chosen or self._fresh()
 
     def _fresh(self) -> Path:
         """`stem-1`, `stem-2` and so on: the newest has the highest number."""

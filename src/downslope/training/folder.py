@@ -1,57 +1,46 @@
-"""A run folder on disk: `run.json`, and the one file of arrays that it names.
+"""Writing a run folder, and touching nothing in it that is not ours.
 
 The arrays are written first, under a new name. Renaming `run.json` into place is then the single
 moment at which the old run becomes the new one, so no fault can leave a mixture.
 """
 
 import hashlib
-import io
 import json
 import re
 import secrets
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
-from zipfile import BadZipFile
 
 import numpy as np
 
 from downslope import __version__
 from downslope.errors import InputError
 from downslope.training.atomic import is_draft, replacing, writing
-
-FORMAT, VERSION = "downslope-run", 1
-MANIFEST, REPORT = "run.json", "report.html"
-CHECKPOINT, DIVERGED = "run.checkpoint", "run.diverged"  # run folders inside a run folder
+from downslope.training.manifest import (
+    ARRAYS,
+    CHECKPOINT,
+    DIVERGED,
+    FORMAT,
+    MANIFEST,
+    VERSION,
+    Arrays,
+    Contents,
+    Facts,
+    NewerRunError,
+    begins_with,
+    checksum,
+    holds_run,
+    read_manifest,
+    reading,
+)
 
 _LOCK = ".downslope.lock"
-_ARRAYS = re.compile(r"arrays-[0-9a-f]{32}\.npz")
 _REPORTS = re.compile(r"report(-\d+)?\.html")
-_OUR_MANIFEST = re.compile(rb'"format":\s*"downslope-run"')
 _OUR_REPORT = re.compile(rb'<meta name="generator" content="Downslope')
-
-Facts = dict[str, Any]
-Arrays = dict[str, Any]
-
-
-@dataclass
-class Contents:
-    """JSON values and arrays. A part has one key in `facts`, and arrays named `key.name`."""
-
-    facts: Facts
-    arrays: Arrays
-
-    def add(self, part: str, facts: Facts, arrays: Arrays) -> None:
-        self.facts[part] = facts
-        self.arrays |= {f"{part}.{name}": array for name, array in arrays.items()}
-
-    def part(self, part: str) -> tuple[Facts, Arrays]:
-        named = ((name.partition("."), array) for name, array in self.arrays.items())
-        return self.facts[part], {name: array for (key, _, name), array in named if key == part}
 
 
 class Written(NamedTuple):
@@ -62,10 +51,6 @@ class Written(NamedTuple):
 def is_run_folder(folder: str | Path) -> bool:
     """Whether a run or a checkpoint of ours is there, sound or not."""
     return holds_run(Path(folder)) or holds_run(Path(folder, CHECKPOINT))
-
-
-def holds_run(folder: Path) -> bool:
-    return _begins_with(folder / MANIFEST, _OUR_MANIFEST)
 
 
 def is_part_of_run(path: Path) -> bool:
@@ -88,8 +73,12 @@ def require_room(folder: Path) -> None:
                 f"{manifest} was not written by Downslope, so it will not be replaced. "
                 "Move it, or choose another folder."
             )
-    with suppress(FileNotFoundError, *_DAMAGE):
-        _refuse_newer(folder, json.loads(manifest.read_bytes()), keep=True)
+    try:
+        read_manifest(folder)
+    except NewerRunError as error:
+        raise InputError(f"{error} Or leave that run alone, and choose another folder.") from None
+    except InputError:
+        pass  # there is no run, or a damaged one of ours
 
 
 def write_folder(folder: Path, contents: Contents) -> Written:
@@ -134,76 +123,6 @@ def remove_checkpoint(folder: Path, is_spent: Callable[[Facts], bool]) -> None:
                 _remove(folder / CHECKPOINT)
 
 
-def read_folder(folder: Path) -> Contents:
-    """The checked contents of a run folder. It takes no lock, so the folder may be read-only."""
-    with reading(folder):
-        while True:
-            facts = read_manifest(folder)
-            try:
-                packed = (folder / facts["arrays"]["file"]).read_bytes()
-                break
-            except FileNotFoundError:  # a writer may just have replaced the run
-                if read_manifest(folder) == facts:
-                    raise ValueError(f"{facts['arrays']['file']} is missing") from None
-        if hashlib.sha256(packed).hexdigest() != facts["arrays"]["sha256"]:
-            raise ValueError(f"{facts['arrays']['file']} has changed since it was saved")
-        with np.load(io.BytesIO(packed), allow_pickle=False) as arrays:
-            return Contents(facts, dict(arrays))
-
-
-def read_manifest(folder: Path) -> Facts:
-    """The checked contents of `run.json`."""
-    with reading(folder):
-        if not (folder / MANIFEST).is_file():
-            cause = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
-            raise InputError(f"{folder} is not a saved run: {cause}. {_NAME_A_RUN}")
-        text = (folder / MANIFEST).read_bytes()
-        if not _OUR_MANIFEST.search(text):
-            raise InputError(
-                f"{folder} is not a saved run: its {MANIFEST} is damaged, or was not written by "
-                f"Downslope. {_NAME_A_RUN}"
-            )
-        facts = json.loads(text)
-        _refuse_newer(folder, facts)
-        if facts.pop("checksum") != _checksum(facts) or facts["format_version"] != VERSION:
-            raise ValueError(f"{MANIFEST} has changed since it was saved")
-        if not _ARRAYS.fullmatch(facts["arrays"]["file"]):
-            raise ValueError(f"{MANIFEST} names a file that is not its own")
-        return facts
-
-
-_NAME_A_RUN = "Name the folder that `downslope fit` or `run.save` wrote."
-_DAMAGE = (
-    *(ArithmeticError, AttributeError, LookupError, TypeError, ValueError),
-    *(BadZipFile, EOFError, RecursionError),
-)
-
-
-@contextmanager
-def reading(folder: Path) -> Iterator[None]:
-    """Turn whatever a damaged folder causes into one clear error."""
-    try:
-        yield
-    except InputError:
-        raise
-    except OSError as error:
-        raise InputError(f"Cannot read the run in {folder}: {error.strerror or error}.") from None
-    except _DAMAGE as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise InputError(
-            f"The run in {folder} is damaged: {cause}. Restore it from a copy, or train again."
-        ) from None
-
-
-def _refuse_newer(folder: Path, facts: Facts, keep: bool = False) -> None:
-    if facts["format_version"] > VERSION:
-        way_out = "Choose another folder" if keep else "Upgrade Downslope to open it"
-        raise InputError(
-            f"The run in {folder} has format version {facts['format_version']}, which is newer "
-            f"than the version {VERSION} that Downslope {__version__} reads. {way_out}."
-        )
-
-
 def _holds_sound_run(folder: Path) -> bool:
     with suppress(InputError):
         return not read_manifest(folder).get("diverged")
@@ -215,7 +134,7 @@ def _commit(folder: Path, mark: str, contents: Contents) -> None:
     head = {"format": FORMAT, "format_version": VERSION, "downslope": __version__, "arrays": arrays}
     facts = json.loads(json.dumps(head | contents.facts, allow_nan=False))  # as a reader sees them
     with replacing(folder / MANIFEST, "run") as draft:
-        draft.write_text(json.dumps(facts | {"checksum": _checksum(facts)}, indent=1) + "\n")
+        draft.write_text(json.dumps(facts | {"checksum": checksum(facts)}, indent=1) + "\n")
 
 
 def _write_arrays(path: Path, arrays: Arrays) -> Facts:
@@ -223,11 +142,6 @@ def _write_arrays(path: Path, arrays: Arrays) -> Facts:
         np.savez(file, allow_pickle=False, **arrays)
         file.seek(0)
         return {"file": path.name, "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
-
-
-def _checksum(facts: Facts) -> str:
-    """A digest that spacing, line ends and the order of keys do not change."""
-    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
 
 
 @contextmanager
@@ -251,7 +165,7 @@ def _remove(folder: Path) -> None:
 
 
 def _is_current(folder: Path, mark: str) -> bool:
-    return _begins_with(folder / MANIFEST, re.compile(mark.encode()))
+    return begins_with(folder / MANIFEST, re.compile(mark.encode()))
 
 
 def _tidy(folder: Path, mark: str, is_saved: bool) -> None:
@@ -265,21 +179,12 @@ def _tidy(folder: Path, mark: str, is_saved: bool) -> None:
 
 
 def _is_arrays(path: Path) -> bool:
-    return bool(_ARRAYS.fullmatch(path.name))
+    return bool(ARRAYS.fullmatch(path.name))
 
 
 def _is_our_report(path: Path) -> bool:
-    return bool(_REPORTS.fullmatch(path.name)) and _begins_with(path, _OUR_REPORT)
+    return bool(_REPORTS.fullmatch(path.name)) and begins_with(path, _OUR_REPORT)
 
 
 def _is_free(page: Path) -> bool:
-    return _begins_with(page, _OUR_REPORT) or not (page.exists() or page.is_symlink())
-
-
-def _begins_with(path: Path, sign: re.Pattern[bytes]) -> bool:
-    """Whether this is a file with the sign in its first kilobyte."""
-    with suppress(OSError, ValueError):
-        if path.is_file():
-            with path.open("rb") as file:
-                return bool(sign.search(file.read(1024)))
-    return False
+    return begins_with(page, _OUR_REPORT) or not (page.exists() or page.is_symlink())

@@ -1,30 +1,29 @@
 """A fit that ends in a run folder, and that Ctrl-C or a kill sets back by seconds at most."""
 
 import logging
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from downslope.engine import interrupts
 from downslope.engine.objective import digest
 from downslope.errors import InputError
-from downslope.training.checkpoints import Journal, Stored
+from downslope.training.checkpoints import Journal
 from downslope.training.destination import Destination
 from downslope.training.fitting import Fit, fit_problem
-from downslope.training.folder import (
+from downslope.training.folder import Written, remove_checkpoint, write_folder
+from downslope.training.manifest import (
     CHECKPOINT,
     Contents,
     Facts,
-    Written,
     holds_run,
     read_manifest,
     reading,
-    remove_checkpoint,
-    write_folder,
 )
 from downslope.training.problem import Problem
 from downslope.training.recipe import Recipe
-from downslope.training.saved import contents_of_fit, contents_of_record, open_saved
+from downslope.training.run_contents import contents_of_fit, contents_of_record
+from downslope.training.saved import open_saved
 
 
 @dataclass
@@ -33,8 +32,8 @@ class Job:
 
     recipe: Recipe
     destination: Destination
-    fingerprint: str | None = None  # of the data that the entries were trained on
-    entries: dict[str, Stored] = field(default_factory=dict)
+    fingerprint: str | None = None  # of the data that the journal was trained on
+    journal: Journal = field(default_factory=Journal)
 
     @classmethod
     def resumed(cls, folder: Path) -> Self:
@@ -51,7 +50,7 @@ class Job:
             facts, part = saved.contents.facts, saved.contents.part
             entries = {key: part(name) for key, name in facts["journal"].items()}
             recipe = Recipe.from_json(facts["recipe"])
-            return cls(recipe, Destination(folder), facts["fingerprint"], entries)
+            return cls(recipe, Destination(folder), facts["fingerprint"], Journal(entries))
 
     def prepare(self) -> Problem:
         """Read the data, which must be what it was if the job is resumed."""
@@ -65,45 +64,50 @@ class Job:
                 f"{self.destination.folder} was interrupted, so it cannot be resumed. "
                 "Restore the data, or start a new run."
             )
-        self.fingerprint = found
+        if self.fingerprint is None:
+            self.fingerprint = found
+            self._adopt_checkpoint()
         return problem
 
     def finish(self, problem: Problem) -> tuple[Fit, Written]:
-        """Train on the recipe's problem, and save the result in the place of the checkpoint.
-
-        Ctrl-C is raised once a checkpoint is saved.
-        """
-        journal = Journal(self.entries, self._save_or_warn)
-        try:
-            with journal.open():
-                fit = fit_problem(problem)
-            contents = contents_of_fit(fit, self.recipe)
-            written = write_folder(self.destination.folder, contents)
-        except KeyboardInterrupt:
-            with interrupts.deferred():  # Ctrl-C is often pressed twice
-                if journal.latest or not self.entries:
-                    self._save(journal)
-            raise
+        """Train on the recipe's problem, and save the result in the place of the checkpoint."""
+        with self.journal.open(self._save_or_warn):
+            fit = fit_problem(problem)
+        written = write_folder(self.destination.folder, contents_of_fit(fit, self.recipe))
         remove_checkpoint(self.destination.folder, self._is_own)
         return fit, written
 
-    def _save(self, journal: Journal) -> None:
+    def save_checkpoint(self) -> None:
         """The latest record is stored as any run's is, so that the lab can open a checkpoint."""
-        contents = contents_of_record(journal.latest) if journal.latest else Contents({}, {})
-        names = dict.fromkeys(journal.entries, "record")
-        for number, key in enumerate(list(names)[:-1]):
-            names[key] = f"earlier_{number}"
-            contents.add(names[key], *journal.entries[key])
-        recipe = self.recipe.to_json()
-        contents.facts |= {"diverged": False, "recipe": recipe, "fingerprint": self.fingerprint}
-        contents.facts["journal"] = names
-        write_folder(self.destination.folder / CHECKPOINT, contents)
+        with self.journal.lock:
+            entries, latest = self.journal.entries, self.journal.latest
+            if entries and not latest:  # nothing is new since it was resumed
+                return
+            contents = contents_of_record(latest) if latest else Contents({}, {})
+            names = dict.fromkeys(entries, "record")
+            for number, key in enumerate(list(names)[:-1]):
+                names[key] = f"earlier_{number}"
+                contents.add(names[key], *entries[key])
+            contents.facts |= {
+                "diverged": False,
+                "recipe": self.recipe.to_json(),
+                "fingerprint": self.fingerprint,
+                "journal": names,
+            }
+            write_folder(self.destination.folder / CHECKPOINT, contents)
 
-    def _save_or_warn(self, journal: Journal) -> None:
+    def _save_or_warn(self) -> None:
         try:
-            self._save(journal)
+            self.save_checkpoint()
         except InputError as error:
             logging.getLogger("downslope").warning("Training goes on with no checkpoint. %s", error)
+
+    def _adopt_checkpoint(self) -> None:
+        """The same command, given again, goes on where it stopped: the result is the same."""
+        if folder := self.destination.chosen:
+            with suppress(InputError), reading(folder):
+                if self._is_own(read_manifest(folder / CHECKPOINT)):
+                    self.journal = self.resumed(folder).journal
 
     def _is_own(self, checkpoint: Facts) -> bool:
         """Another job's checkpoint is left alone: it may yet be resumed."""

@@ -1,6 +1,5 @@
 """Saving runs and models, and reading them back. `docs/run-format.md` describes the files."""
 
-import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,39 +7,29 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
-
 from downslope.engine.objective import Objective
-from downslope.engine.record import Record
 from downslope.errors import InputError
 from downslope.tables.files import find_files
-from downslope.tables.stored import list_of, typed
-from downslope.training.absent import Absent, outline_of
-from downslope.training.folder import (
+from downslope.training.absent import Absent
+from downslope.training.folder import Written, require_room, write_folder
+from downslope.training.manifest import (
     CHECKPOINT,
     Contents,
-    Written,
     holds_run,
     read_folder,
     read_manifest,
     reading,
-    require_room,
-    write_folder,
 )
 from downslope.training.request import Request
 from downslope.training.run import Run
+from downslope.training.run_contents import contents_of_run, run_in
 
 if TYPE_CHECKING:
-    from downslope.instruments.diagnosis import Diagnosis
     from downslope.instruments.landscape_data import Landscape
-    from downslope.training.fitting import Fit
     from downslope.training.model import Model
     from downslope.training.recipe import Recipe
 
 Folder = str | PathLike[str]
-
-LANDSCAPE_SIZES = (41, 25, 15, 9)  # the finest that fits the time is stored
-LANDSCAPE_SECONDS = 3.0
 
 
 def save_run(run: Run, folder: Folder) -> Path:
@@ -66,28 +55,7 @@ def write_run(run: Run, folder: Path) -> Written:
             f"{folder} holds a fitted model, which an interrupted run does not replace. "
             "Choose another folder."
         )
-    diagnosis = landscape = None
-    with suppress(InputError):  # the data has changed or is absent: the rest is still worth saving
-        diagnosis = run.diagnosis
-        landscape = _replay_landscape(run)
-    contents = _contents_of(run, diagnosis)
-    if landscape is not None:
-        contents.add("landscape", *landscape.to_stored())
-    return write_folder(folder, contents)
-
-
-def contents_of_fit(fit: "Fit", recipe: "Recipe") -> Contents:
-    """A fitted model, with its run and the recipe that gives that run's objective."""
-    contents = _contents_of(fit.run, fit.diagnosis)
-    contents.facts |= {
-        "diverged": fit.diverged,
-        "recipe": replace(recipe, options=fit.options).to_json(),
-        "loss_unit": fit.loss_unit,
-        "summary": fit.summary(),
-    }
-    if fit.model is not None:
-        contents.add("model", *fit.model.to_stored())
-    return contents
+    return write_folder(folder, contents_of_run(run))
 
 
 def load_run(folder: Folder, objective: Objective | None = None, validation: Any = None) -> Run:
@@ -125,12 +93,7 @@ class Saved:
         if "record" not in self.contents.facts:
             raise InputError(f"The fit in {self.folder} has no steps yet. {self._resume_hint}")
         with reading(self.folder):
-            facts, arrays = self.contents.part("run")
-            parts = self.objectives or _stored_objectives(facts, arrays["start"])
-            record = Record.from_stored(*self.contents.part("record"), *parts)
-            run = Run(record, typed(facts["chosen"], dict), tuple(list_of(facts["notes"], str)))
-            vars(run).update(_stored_results(facts, arrays))
-        return run
+            return run_in(self.contents, self.objectives)
 
     @cached_property
     def model(self) -> "Model | None":
@@ -234,70 +197,6 @@ class Saved:
     def _resume_hint(self) -> str:
         folder = self.folder.parent if self.folder.name == CHECKPOINT else self.folder
         return f"Finish it with `downslope fit --resume {folder}`."
-
-
-def contents_of_record(record: Record) -> Contents:
-    """A record, and an outline of its objectives. This evaluates nothing, so it is quick."""
-    objective, batch_size = record.objective, record.settings.batch_size
-    facts = {
-        "objective": outline_of(objective, batch_size),
-        "held_out": record.held_out and outline_of(record.held_out, batch_size),
-        "formula": _formula_of(objective),
-        "chosen": {},
-        "notes": [],
-        "diagnosis": None,
-    }
-    contents = Contents({"diverged": record.stop == "blew_up"}, {})
-    contents.add("run", facts, {"start": objective.start})
-    contents.add("record", *record.to_stored())
-    return contents
-
-
-def _contents_of(run: Run, diagnosis: "Diagnosis | None") -> Contents:
-    contents = contents_of_record(run.record)
-    contents.facts["run"] |= {"chosen": dict(run.chosen), "notes": list(run.notes)}
-    if diagnosis is not None:
-        contents.facts["run"]["diagnosis"] = diagnosis.to_json()
-        contents.facts["diverged"] = diagnosis.verdict == "diverged"
-        contents.arrays["run.loss"] = np.array(run.loss)
-    return contents
-
-
-def _stored_results(facts: dict[str, Any], arrays: dict[str, Any]) -> dict[str, Any]:
-    """The parts of a `Run` that it would otherwise compute from its objective."""
-    if facts["diagnosis"] is None:
-        return {}
-    from downslope.instruments.diagnosis import Diagnosis
-
-    return {"diagnosis": Diagnosis.from_json(facts["diagnosis"]), "loss": float(arrays["loss"])}
-
-
-def _formula_of(objective: Objective) -> dict[str, Any] | None:
-    from downslope.objectives.formula import Formula
-
-    return objective.to_json() if isinstance(objective, Formula) else None
-
-
-def _stored_objectives(facts: dict[str, Any], start: Any) -> tuple[Objective, Objective | None]:
-    if facts["formula"] is not None:
-        from downslope.objectives.formula import Formula
-
-        return Formula.from_json(facts["formula"]), None
-    held_out = facts["held_out"] and Absent(facts["held_out"], start)
-    return Absent(facts["objective"], start), held_out
-
-
-def _replay_landscape(run: Run) -> "Landscape | None":
-    """The finest plane through the path that a few seconds allow. A formula needs none."""
-    from downslope.instruments.landscape import landscape
-
-    if _formula_of(run.objective):
-        return None
-    began = time.perf_counter()
-    run.record.trained.value(run.params)
-    cells = LANDSCAPE_SECONDS / (time.perf_counter() - began)
-    size = next((size for size in LANDSCAPE_SIZES if size * size <= cells), None)
-    return landscape(run.objective, run, size=size) if size else None
 
 
 def _holds_model(folder: Path) -> bool:

@@ -7,11 +7,10 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TextIO
 
-from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
@@ -36,9 +35,9 @@ def plain(text: str, style: str = "") -> Text:
     return Text(_UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text), style, end="")
 
 
-def prose(text: str) -> Text:
+def prose(*parts: Line) -> Text:
     """The same, for sentences: a terminal gets them in lines that fit."""
-    sentences = plain(text)
+    sentences = Text.assemble(*(part if isinstance(part, Text) else plain(part) for part in parts))
     sentences.no_wrap = False
     return sentences
 
@@ -74,6 +73,16 @@ class Terminal:
     def has_unicode(self) -> bool:
         return not self.out.options.ascii_only
 
+    def titled(self, rows: Mapping[str, Text]) -> list[Text]:
+        """Lines for a block: each text beside its title, wrapped in the room that is left."""
+        indent, lines = max(map(len, rows), default=0) + 2, []
+        for title, text in rows.items():
+            room = max(min(self.width, WIDEST - LABEL_WIDTH) - indent, 10)
+            for line in text.wrap(self.out, room) if self.out.is_terminal else [text]:
+                lines.append(Text.assemble(title.ljust(indent), line))
+                title = ""
+        return lines
+
     def say(self, label: str, lines: Iterable[Line], gap: bool = True) -> None:
         """A block of the result. A string stands for `prose`."""
         if block := _block(self.out, label, lines, "bold"):
@@ -85,10 +94,12 @@ class Terminal:
             self._tell(block + "\n" * gap)
 
     def complain(self, message: str) -> None:
-        """Not wrapped, since a message may point at a place in the line above."""
-        text = plain(message)
-        text.highlight_regex(r"^Error:", "bold red")
-        self._tell(_rendered(self.err, [text]))
+        """Indented lines are not wrapped: they hold a command, or point at a place in a formula."""
+        first, *rest = (
+            plain(line) if line.startswith(" ") else prose(line) for line in message.split("\n")
+        )
+        first.highlight_regex(r"^Error:", "bold red")
+        self._tell(_block(self.err, "", [first, *rest], ""))
 
     def json(self, value: Any) -> None:
         """Strict JSON: a number that is not finite is null."""
@@ -104,21 +115,38 @@ class Terminal:
             _mute(sys.stderr)
 
 
-def table(rows: Sequence[Sequence[Line]], align: str) -> list[Text]:
+def table(rows: Sequence[Sequence[Line]], align: str, room: int = sys.maxsize) -> list[Text]:
     """Rows in columns, below a header. `align` has < or > for each column.
 
-    >>> for line in table([["name", "n"], ["ash", "12"]], "<>"): print(line)
+    Columns for which there is no room go on below, beside a repeat of the first.
+
+    >>> for line in table([["name", "n", "age"], ["ash", "12", "7"]], "<>>", 9): print(line)
     name   n
     ash   12
+    <BLANKLINE>
+    name  age
+    ash     7
     """
-    cells = [[cell if isinstance(cell, Text) else plain(cell) for cell in row] for row in rows]
-    widths = [max(cell_len(cell.plain) for cell in column) for column in zip(*cells, strict=True)]
-    for row in cells:
-        for cell, side, width in zip(row, align, widths, strict=True):
-            cell.align("left" if side == "<" else "right", width)
-    lines = [Text("  ").join(row) for row in cells]
-    lines[0].stylize("dim")
-    return lines
+    columns = [_aligned(*each) for each in zip(zip(*rows, strict=True), align, strict=True)]
+    panels = [columns[:2]]
+    for column in columns[2:]:
+        if sum(each[0].cell_len + 2 for each in panels[-1]) + column[0].cell_len > room:
+            panels.append(columns[:1])
+        panels[-1].append(column)
+    lines: list[Text] = []
+    for panel in panels:
+        head, *body = (Text("  ").join(row) for row in zip(*panel, strict=True))
+        head.stylize("dim")
+        lines += [Text(), head, *body]
+    return lines[1:]
+
+
+def _aligned(column: Sequence[Line], side: str) -> list[Text]:
+    cells = [cell if isinstance(cell, Text) else plain(cell.replace("\n", " ")) for cell in column]
+    width = max(cell.cell_len for cell in cells)
+    for cell in cells:
+        cell.align("left" if side == "<" else "right", width)
+    return cells
 
 
 def _console(stream: TextIO) -> Console:
@@ -136,9 +164,8 @@ def _block(console: Console, label: str, lines: Iterable[Line], style: str) -> s
     for line in lines:
         text = line if isinstance(line, Text) else prose(line)
         is_wrapped = console.is_terminal and text.no_wrap is False
-        rows += (
-            text.wrap(console, min(console.width, WIDEST) - margin) if is_wrapped else text.split()
-        )
+        room = min(console.width, WIDEST) - margin
+        rows += text.wrap(console, room) if is_wrapped else text.split(allow_blank=True)
     heads = [Text(label.ljust(margin), style)] + [Text(" " * margin)] * len(rows)
     if rows and label and not margin:
         rows.insert(0, Text())

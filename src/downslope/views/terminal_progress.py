@@ -1,9 +1,11 @@
 """How far long work has come: one live line in a terminal, a line now and then in a log."""
 
+import atexit
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from operator import attrgetter
 
 from rich.text import Text
 
@@ -24,13 +26,19 @@ def showing_progress(terminal: Terminal, activity: str) -> Iterator[None]:
     is_live = terminal.err.is_terminal and not terminal.err.is_dumb_terminal
     show = _animate if is_live else _log
     painter = threading.Thread(target=show, args=(terminal, meter, ended), daemon=True)
+
+    @atexit.register  # a process that is ended from another thread gives the cursor back too
+    def stop() -> None:
+        ended.set()
+        painter.join()
+
     painter.start()
     try:
         with progress.watching(meter.take):
             yield
     finally:
-        ended.set()
-        painter.join()
+        stop()
+        atexit.unregister(stop)
 
 
 class Meter:
@@ -78,12 +86,8 @@ def duration(seconds: float) -> str:
 
 
 def _goes_on(earlier: Progress, later: Progress) -> bool:
-    is_same = (earlier.task, earlier.total, earlier.stages) == (
-        later.task,
-        later.total,
-        later.stages,
-    )
-    return is_same and earlier.done <= later.done
+    work = attrgetter("task", "total", "stages")
+    return work(earlier) == work(later) and earlier.done <= later.done
 
 
 def _animate(terminal: Terminal, meter: Meter, ended: threading.Event) -> None:

@@ -1,15 +1,17 @@
 """What `compare` prints."""
 
+import sys
 from typing import Any
 
 import numpy as np
+from rich.text import Text
 
 from downslope.training.compare import Comparison
 from downslope.training.problem import Problem
 from downslope.views.labels import number
-from downslope.views.terminal import Line, Terminal, table
-from downslope.views.terminal_results import ON_STANDARDISED, verdict_text
-from downslope.views.terminal_words import spelled
+from downslope.views.terminal import Line, Terminal, plain, table
+from downslope.views.terminal_results import verdict_text
+from downslope.views.terminal_words import ON_STANDARDISED, spelled
 
 Row = dict[str, Any]
 
@@ -18,16 +20,9 @@ DIGITS = (10, 6, 4)  # the most that fit the terminal
 _SETTINGS = {
     "optimizer": "optimizer",
     "schedule": "schedule",
-    "batch_size": "batch",
+    "batch_size": "batch size",
     "lr": "rate",
     "steps": "steps",
-}
-_PHRASES = {
-    "optimizer": "{}",
-    "schedule": "{} schedule",
-    "batch_size": "batch size {}",
-    "lr": "rate {}",
-    "steps": "{} steps",
 }
 _LOSSES = {"last_loss": "last loss", "validation_loss": "validation"}
 
@@ -48,22 +43,21 @@ def ranking(runs: Comparison, problem: Problem) -> list[Row]:
 def show_ranking(terminal: Terminal, rows: list[Row], is_scaled: bool, best: str) -> None:
     """Settings that all runs share stand above the table, and the best run's options below it."""
     varied = [name for name in _SETTINGS if len({row[name] for row in rows}) > 1] or ["lr"]
-    shared = [
-        _PHRASES[name].format(_setting(rows[0], name)) for name in _SETTINGS if name not in varied
-    ]
-    scale = f" Rates are {ON_STANDARDISED}." * is_scaled
-    terminal.say("Every run", [f"{', '.join(['the same start', *shared])}.{scale}"])
-    for digits in DIGITS:
-        lines = _table(rows, varied, digits)
-        if len(lines[0]) <= terminal.full_width:
-            break
-    terminal.say("", lines)
+    shared = {_SETTINGS[name]: _setting(rows[0], name) for name in _SETTINGS if name not in varied}
+    if is_scaled:
+        shared["rate"] = f"{shared.get('rate', 'as below,')} {ON_STANDARDISED}"
     terminal.say(
-        "Best", [best] if rows[0]["verdict"] != "diverged" else ["None: every run diverged."]
+        "Each run", terminal.titled({title: plain(text) for title, text in shared.items()})
+    )
+    room = terminal.full_width
+    digits = next((n for n in DIGITS if len(_table(rows, varied, n)[0]) <= room), DIGITS[-1])
+    terminal.say("", _table(rows, varied, digits, room))
+    terminal.say(
+        "Best", ["None: every run diverged." if rows[0]["verdict"] == "diverged" else best]
     )
 
 
-def _table(rows: list[Row], varied: list[str], digits: int) -> list[Any]:
+def _table(rows: list[Row], varied: list[str], digits: int, room: int = sys.maxsize) -> list[Text]:
     def numbers(row: Row) -> list[tuple[str, float]]:
         weights = list((row["coefficients"] or {}).items())
         weights += [("intercept", row["intercept"])] * (row["intercept"] is not None)
@@ -77,7 +71,8 @@ def _table(rows: list[Row], varied: list[str], digits: int) -> list[Any]:
 
     titles = [title for title, _ in numbers(rows[0])]
     head: list[Line] = ["#", *(_SETTINGS[name] for name in varied), *titles, "verdict"]
-    return table([head, *map(cells, rows)], ">" + "<" * len(varied) + ">" * len(titles) + "<")
+    align = ">" + "<" * len(varied) + ">" * len(titles) + "<"
+    return table([head, *map(cells, rows)], align, room)
 
 
 def _setting(row: Row, name: str) -> str:

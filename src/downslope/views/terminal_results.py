@@ -1,27 +1,27 @@
 """What `fit` and `minimize` print."""
 
 import math
-from collections.abc import Mapping
+import re
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from rich.text import Text
 
-from downslope.engine.optimizers import LBFGS
 from downslope.tables.words import plural
 from downslope.training.run import Run
 from downslope.views.labels import number
 from downslope.views.terminal import Line, Terminal, plain, prose, table
 from downslope.views.terminal_curve import curve
 from downslope.views.terminal_rule import assignments, rule
-from downslope.views.terminal_words import spelled
+from downslope.views.terminal_training import show_training
+from downslope.views.terminal_words import described
 
 if TYPE_CHECKING:
     from downslope.instruments.diagnosis import Diagnosis
     from downslope.training.fitting import Fit
     from downslope.training.problem import Problem
 
-ON_STANDARDISED = "on standardised columns"
+_TRIED = re.compile(r" With \w+=.*, (?=a trial|the validation loss)")  # leads to the fix's outcome
 _SCORE_NAMES = {"rmse": "RMSE", "mae": "MAE", "r2": "R2"}
 _VERDICT_STYLES = {"converged": "green", "improving": "green", "diverged": "red"}
 
@@ -36,11 +36,13 @@ def show_problem(terminal: Terminal, problem: "Problem") -> None:
 
 def show_fit(terminal: Terminal, fit: "Fit", fix: str) -> None:
     run = fit.run
-    terminal.say("Model", [_model_sentence(fit)], gap=False)
-    _show_training(terminal, run, fit.scaled)
-    ending = f"{number(fit.train_loss)} on the {plural(fit.training_rows, 'training row')}"
+    terminal.say("Model", [_model_sentence(fit)])
+    show_training(terminal, run, fit.scaled, {"l2": fit.l2, "dropout": fit.options.dropout})
+    ending = (
+        f"At the end, {number(fit.train_loss)} on the {plural(fit.training_rows, 'training row')}."
+    )
     terminal.say("Loss", [*_curve(terminal, run, fit.losses), ending])
-    terminal.say("Scores", _scores(fit))
+    terminal.say("Scores", _scores(fit, terminal.width))
     if fit.model is not None:
         terminal.say("Rule", rule(fit.model, terminal.width))
     _show_diagnosis(terminal, fit.diagnosis, fix)
@@ -49,8 +51,8 @@ def show_fit(terminal: Terminal, fit: "Fit", fix: str) -> None:
 def show_minimum(terminal: Terminal, run: Run, fix: str) -> None:
     formula = run.objective
     start = ", ".join(f"{name} = {value:g}" for name, value in formula.named(formula.start).items())
-    terminal.say("Formula", [f"{formula.text}, from {start}"], gap=False)
-    _show_training(terminal, run, is_scaled=False)
+    terminal.say("Formula", [f"{formula.text}, from {start}"])
+    show_training(terminal, run, is_scaled=False)
     terminal.say("Value", _curve(terminal, run, run.losses))
     where = [*assignments(formula.named(run.params)), f"where the value is {number(run.loss, 7)}"]
     terminal.say("Minimum" if run.diagnosis.verdict == "converged" else "Ended at", where)
@@ -81,65 +83,42 @@ def _model_sentence(fit: "Fit") -> str:
     options, objective = fit.options, fit.run.objective
     shape = options.formula or "linear"
     if options.hidden:
-        shape = f"{'-'.join(map(str, objective.network.sizes))} network, {options.activation}"
-    parts = [shape, plural(objective.start.size, "parameter"), f"{spelled(fit.problem.loss)} loss"]
-    parts += [
-        f"{name} {number(value, 3)}"
-        for name in ("l2", "dropout")
-        if (value := getattr(options, name))
-    ]
-    return ", ".join(parts)
-
-
-def _show_training(terminal: Terminal, run: Run, is_scaled: bool) -> None:
-    parts = [spelled(run.optimizer)]
-    if not isinstance(run.optimizer, LBFGS):
-        parts += [
-            f"rate {run.lr:.4g}" + f" {ON_STANDARDISED}" * is_scaled,
-            f"{spelled(run.schedule)} schedule",
-        ]
-    if run.objective.n_rows:
-        parts += [f"batches of {run.batch_size:,}" if run.batch_size else "full batch"]
-    epochs = f" ({number(run.epochs, 3)} epochs)" if run.batch_size else ""
-    terminal.say(
-        "Training", [", ".join([*parts, plural(run.steps, "step") + epochs])], gap=not run.chosen
+        shape = f"{'-'.join(map(str, objective.network.sizes))} {options.activation} network"
+    return (
+        f"{shape}, {plural(objective.start.size, 'parameter')}, {described(fit.problem.loss)} loss"
     )
-    terminal.say("Chosen", _chosen(run.chosen))
-
-
-def _chosen(chosen: Mapping[str, str]) -> list[str]:
-    return [f"{name.replace('_', ' ')}: {reason}" for name, reason in chosen.items()]
 
 
 def _curve(terminal: Terminal, run: Run, losses: np.ndarray) -> list[Text]:
     return curve(losses, run.steps, terminal.width, terminal.has_unicode, bool(run.batch_size))
 
 
-def _scores(fit: "Fit") -> list[Line]:
+def _scores(fit: "Fit", room: int) -> list[Line]:
     if not fit.scores:
         return []
-    rows = [[f"on {plural(fit.held_out_rows, 'held-out row')}", "model", "constant guess"]]
+    rows = [[plural(fit.held_out_rows, "held-out row"), "model", "constant guess"]]
     for name in sorted(fit.scores, key=lambda name: name == "loss"):
         values = (_score(name, scores[name]) for scores in (fit.scores, fit.baseline))
         rows.append([_SCORE_NAMES.get(name, name.replace("_", " ")), *values])
-    caveat = ["These are of a fit without those rows. The saved model has seen every row."]
-    return [*table(rows, "<>>"), *(caveat if fit.twin else [])]
+    caveat = "Scored by a second fit without those rows. The saved model has seen them all."
+    return [*table(rows, "<>>", room), *([prose(plain(caveat, "dim"))] if fit.twin else [])]
 
 
 def _score(name: str, value: float) -> str:
-    if not math.isfinite(value):
-        return number(value)
-    return (
-        f"{value:.1%}"
-        if name.endswith("accuracy")
-        else f"{value:z.3f}"
-        if name == "r2" and value > -100
-        else number(value)
-    )
+    if name.endswith("accuracy") and math.isfinite(value):
+        return f"{value:.1%}"
+    return f"{value:z.3f}" if name == "r2" and value > -100 else number(value)
 
 
 def _show_diagnosis(terminal: Terminal, diagnosis: "Diagnosis", fix: str) -> None:
-    verdict, evidence = verdict_text(diagnosis.verdict), diagnosis.explanation.partition(":")[2]
-    terminal.say("Verdict", [prose("") + verdict + plain(f":{evidence}")])
-    terminal.say("Fix", [prose("") + plain(fix, "bold cyan")] if fix else [])
+    """Findings get a line each, and the fix is shown as options in the place of Python's words."""
+    evidence, outcomes = diagnosis.explanation.partition(":")[2], []
+    if fix:
+        evidence, *outcomes = _TRIED.split(evidence)
+    for finding in map(str, diagnosis.findings):
+        evidence = evidence.replace(f" {finding}", f"\n{finding}")
+    terminal.say("Verdict", [prose(verdict_text(diagnosis.verdict), f":{evidence}")])
+    if fix:
+        tried = [f"With that, {outcome}" for outcome in outcomes]
+        terminal.say("Fix", [prose(plain(fix, "bold cyan")), *tried])
     terminal.say("Advice", diagnosis.advice)

@@ -34,12 +34,10 @@ def rule(model: Model, room: int) -> list[Line]:
         return [f"One for each of {len(biases):,} outputs. In Python: load_model(folder).linear()"]
     effects = np.abs(weights * model.encoder.scale[:, None]).max(axis=1)
     shown = np.sort(np.argsort(-effects, kind="stable")[:MOST_TERMS])
-    names, digits = (
-        [model.encoder.feature_names[at] for at in shown],
-        _digits(model, weights, effects),
-    )
+    names = [model.encoder.feature_names[at] for at in shown]
+    digits = _digits(model, weights, effects)
     if len(biases) > 1:
-        lines: list[Line] = [*_columns(model, names, weights[shown], biases, digits)]
+        lines: list[Line] = [*_columns(model, names, weights[shown], biases, digits, room)]
     else:
         lines = [*_equation(model, names, weights[shown, 0], biases[0], digits, room)]
     if hidden := len(weights) - len(shown):
@@ -104,10 +102,10 @@ def _product(size: str, name: str) -> str:
 
 
 def _columns(
-    model: Model, names: list[str], weights: Array, biases: Array, digits: int
+    model: Model, names: list[str], weights: Array, biases: Array, digits: int, room: int
 ) -> list[Text]:
     classes = model.target.classes
     head = ["score for" if classes else "", *map(str, classes or model.target.names)]
     pairs = zip([*names, "(intercept)"], [*weights, biases], strict=True)
     rows = [[name, *(_figure(value, digits) for value in values)] for name, values in pairs]
-    return table([head, *rows], "<" + ">" * len(biases))
+    return table([head, *rows], "<" + ">" * len(biases), room)
