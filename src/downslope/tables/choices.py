@@ -1,6 +1,5 @@
 """Which features a date or text column is worth, given what the training rows held."""
 
-from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -18,11 +17,11 @@ CONSTANT = "Left out as constant"
 FILLED = "Gaps filled with the mean"
 
 
-class Findings(defaultdict[str, list[str]]):
+class Findings(dict[str, list[str]]):
     """Under each thing that was done, the columns that it was done to."""
 
-    def __init__(self) -> None:
-        super().__init__(list)
+    def __missing__(self, heading: str) -> list[str]:
+        return self.setdefault(heading, [])
 
     def notes(self) -> list[str]:
         return [f"{heading}: {listing(names)}." for heading, names in self.items() if names]
