@@ -1,6 +1,6 @@
 """How often the diagnosis is right, on generated runs whose cause is known by construction.
 
-python benchmarks/diagnosis.py [--runs 360] [--seed 0] [--misses]
+python benchmarks/diagnosis.py [--runs 360] [--seed 0] [--suite WORD] [--misses]
 """
 
 import argparse
@@ -9,11 +9,21 @@ import statistics
 import time
 from typing import NamedTuple
 
+import diagnosis_linear
+import diagnosis_mixed
+import diagnosis_real
 import numpy as np
-from diagnosis_cases import HEALTHY, SUITES, Case
+from diagnosis_cases import HEALTHY, Case
 from timing import print_table
 
 import downslope as ds
+
+SUITES = {
+    "rates against eigenvalues": diagnosis_linear.KINDS,
+    "networks, schedules and formulas": diagnosis_mixed.KINDS,
+    "real tables, curves and PyTorch": diagnosis_real.KINDS,
+}
+GOALS = ["goal", "200 or more", "95% or more", "none", "2% or less", "", "95% or more", ""]
 
 
 class Outcome(NamedTuple):
@@ -29,14 +39,15 @@ class Outcome(NamedTuple):
 
 
 def examine(name: str, case: Case) -> Outcome:
-    run = ds.descend(case.objective, **case.arguments)
+    run = case.run()
     began = time.process_time()
     diagnosis = run.diagnosis
     seconds, helped = time.process_time() - began, None
     if diagnosis.fix:
         fixed = ds.descend(case.objective, **case.arguments | diagnosis.fix)
-        judge = run.record.held_out if diagnosis.verdict == "overfitting" else run.objective
-        before, after = judge.value(run.params), judge.value(fixed.params)
+        before, after = run.loss, fixed.loss
+        if diagnosis.verdict == "overfitting":
+            before, after = run.validation_losses[-1], fixed.record.validation.best_loss
         helped = math.isfinite(after) and not before <= after
     return Outcome(name, case.right, diagnosis, helped, seconds)
 
@@ -75,11 +86,13 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=360, help="in each suite")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--misses", action="store_true", help="list them")
+    parser.add_argument("--suite", default="", help="only those whose names hold this word")
     options = parser.parse_args()
-    found = {suite: outcomes(suite, options.runs, options.seed) for suite in SUITES}
+    suites = [suite for suite in SUITES if options.suite in suite]
+    found = {suite: outcomes(suite, options.runs, options.seed) for suite in suites}
     header = ["Suite", "Runs", "Right verdicts", "Diverged, called converged", "False alarms"]
     header += ["Alarms with a fix", "Fixes that end lower", "Median CPU ms"]
-    print_table(header, ([suite, *summary(each)] for suite, each in found.items()))
+    print_table(header, [*([suite, *summary(each)] for suite, each in found.items()), GOALS])
     for each in (each for suite in found.values() for each in suite if options.misses):
         is_unfixed = not (each.diagnosis.is_healthy or each.diagnosis.fix)
         if not each.is_right or each.fix_helped is False or is_unfixed:

@@ -1,32 +1,26 @@
-"""Runs whose cause is known by construction. Nothing here uses an instrument.
+"""What the suites of generated runs share. None uses an instrument, so every cause is known."""
 
-The first suite places rates against eigenvalues that NumPy gives. The second is built in other
-ways: networks, schedules, rough losses, formulas, float32, sparse rows, weights and offsets.
-"""
-
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 import downslope as ds
 
 HEALTHY = ("converged", "improving")
 STABILITY = {"sgd": 2.0, "momentum": 3.8, "nesterov": 3.8 / 2.8}
-BENDS = {"mse": 2.0, "huber": 1.0, "log_cosh": 1.0, "binary_cross_entropy": 0.25}
 
 
 class Case(NamedTuple):
     objective: ds.Objective
     arguments: dict[str, Any]
     right: tuple[str, ...]  # the verdicts that count as right
+    resumed_steps: int = 0  # taken by `resume`, at the end
 
-
-class Linear(NamedTuple):
-    objective: ds.Supervised
-    sharpest: float  # no eigenvalue of the Hessian is above this, anywhere
-    weight: float  # the size of the true weights
+    def run(self) -> ds.Run:
+        if not self.resumed_steps:
+            return ds.descend(self.objective, **self.arguments)
+        first = self.arguments | {"steps": self.arguments["steps"] - self.resumed_steps}
+        return ds.descend(self.objective, **first).resume(steps=self.resumed_steps)
 
 
 def pick(rng, *choices):
@@ -38,120 +32,8 @@ def between(rng, low, high):
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
-def linear(rng, loss="mse", condition=3.0, scales=1e5, noise=None) -> Linear:
-    """Columns and targets at any scale, with no intercept unless the columns are near 1."""
-    rows, columns = int(rng.integers(150, 600)), int(rng.integers(2, 9))
-    x_scale, y_scale = (
-        pick(rng, 1.0, between(rng, 1 / scales, scales)),
-        between(rng, 1 / scales, scales),
-    )
-    turn = np.linalg.qr(rng.normal(size=(columns, columns)))[0]
-    weights = turn.T @ rng.choice([-1.0, 1.0], columns)
-    X = rng.normal(size=(rows, columns)) * np.geomspace(1, condition**-0.5, columns) @ turn
-    signal = X @ weights
-    if loss == "binary_cross_entropy":
-        y, y_scale, name = rng.random(rows) < 1 / (1 + np.exp(-signal)), 1.0, loss
-    else:
-        y = y_scale * (signal + (noise or between(rng, 0.02, 0.7)) * rng.normal(size=rows))
-        name = {"huber": ds.Huber(y_scale), "log_cosh": ds.LogCosh(y_scale)}.get(loss, loss)
-    full = np.column_stack([X, np.ones(rows)]) if x_scale == 1 else x_scale * X
-    sharpest = BENDS.get(loss, 1.0) * np.linalg.eigvalsh(full.T @ full / rows)[-1]
-    objective = ds.Supervised(x_scale * X, y, name, intercept=x_scale == 1)
-    return Linear(objective, sharpest, y_scale / x_scale)
-
-
-def against_limit(rng, problem, low, high):
-    optimizer = pick(rng, *STABILITY)
-    share = between(rng, low, high)
-    return {"optimizer": optimizer, "lr": share * STABILITY[optimizer] / problem.sharpest}
-
-
 def batches(rng):
     return pick(rng, {"steps": 200}, {"batch_size": pick(rng, 8, 32, 64), "epochs": 10})
-
-
-# The first suite
-
-
-def converged(rng):
-    problem = linear(rng, pick(rng, *BENDS))
-    arguments = against_limit(rng, problem, 0.2, 0.9) | {"steps": 1500}
-    return Case(problem.objective, arguments, ("converged",))
-
-
-def converged_adaptive(rng):
-    problem = linear(rng, pick(rng, *BENDS), scales=100)
-    optimizer, share = pick(rng, ("adam", 0.02), ("adagrad", 0.5), ("rmsprop", 0.003))
-    arguments = {"optimizer": optimizer, "lr": share * problem.weight, "steps": 2000}
-    return Case(problem.objective, arguments, ("converged",))
-
-
-def healthy_batches(rng):
-    problem = linear(rng, pick(rng, *BENDS))
-    optimizer, share = pick(rng, ("sgd", 0.1), ("momentum", 0.01), ("nesterov", 0.01))
-    arguments = {"optimizer": optimizer, "lr": share / problem.sharpest, "epochs": 60}
-    return Case(problem.objective, arguments | {"batch_size": pick(rng, 16, 32, 64)}, HEALTHY)
-
-
-def unfinished(rng):
-    problem = linear(rng, condition=between(rng, 100, 1000), noise=0.01)
-    arguments = {"lr": rng.uniform(0.4, 1.5) / problem.sharpest, "steps": int(rng.integers(5, 40))}
-    return Case(problem.objective, arguments, ("improving",))
-
-
-def past_the_limit(rng):
-    problem = linear(rng, condition=between(rng, 1, 100))
-    arguments = against_limit(rng, problem, 1.01, pick(rng, 1.1, 100))
-    return Case(problem.objective, arguments | {"steps": pick(rng, 30, 200, 1000)}, ("diverged",))
-
-
-def past_the_limit_in_batches(rng):
-    problem = linear(rng)
-    arguments = against_limit(rng, problem, 1.5, 100) | {"batch_size": pick(rng, 1, 8, 64)}
-    return Case(problem.objective, arguments | {"epochs": 10}, ("diverged",))
-
-
-def tiny_rate(rng):
-    problem = linear(rng, pick(rng, *BENDS), condition=between(rng, 1, 30))
-    arguments = against_limit(rng, problem, 1e-10, 1e-5) | batches(rng)
-    return Case(problem.objective, arguments, ("too_slow",))
-
-
-def tiny_adaptive_rate(rng):
-    problem = linear(rng, pick(rng, "mae", *BENDS), scales=100)
-    optimizer = pick(rng, "adam", "adamw", "rmsprop", "adagrad")
-    arguments = {"optimizer": optimizer, "lr": between(rng, 1e-8, 2e-4) * problem.weight}
-    return Case(problem.objective, arguments | batches(rng), ("too_slow",))
-
-
-def at_the_limit(rng):
-    problem = linear(rng, condition=between(rng, 1, 30))
-    return Case(problem.objective, {"lr": 2 / problem.sharpest, "steps": 300}, ("oscillating",))
-
-
-def bounded_gradient(rng):
-    """These losses cannot blow up, so a large rate bounces."""
-    problem = linear(rng, pick(rng, "huber", "log_cosh", "binary_cross_entropy"))
-    arguments = {"lr": between(rng, 10, 30) / problem.sharpest} | batches(rng)
-    return Case(problem.objective, arguments, ("oscillating",))
-
-
-def dead_network(rng):
-    objective = network(rng, "relu", pick(rng, "mse", "cross_entropy"))
-    start = objective.start.copy()
-    objective.network.layers(start)[0][1][:] = -50
-    return Case(objective, {"lr": 0.05, "start": start} | batches(rng), ("stuck",))
-
-
-def memorising(rng):
-    X = rng.normal(size=(240, 10))
-    y = between(rng, 0.3, 3) * (X[:, 0] + 1.5 * rng.normal(size=240))
-    objective = ds.Supervised(X[:40], y[:40], hidden=(64,), seed=int(rng.integers(100)))
-    arguments = {"optimizer": "adam", "lr": 0.01, "steps": 400, "validation": (X[40:], y[40:])}
-    return Case(objective, arguments, ("overfitting",))
-
-
-# The second suite
 
 
 def network(rng, activation=None, loss=None):
@@ -169,170 +51,3 @@ def schedule(rng):
     return {
         "schedule": pick(rng, "constant", "cosine", "linear", "step", "one_cycle", "exponential")
     }
-
-
-def healthy_network(rng):
-    optimizer, lr = pick(rng, ("adam", 0.003), ("adamw", 0.01), ("sgd", 0.05), ("momentum", 0.01))
-    arguments = {"optimizer": optimizer, "lr": lr, "batch_size": pick(rng, 16, 32, None)}
-    objective = network(rng).replace(dropout=pick(rng, 0, 0, 0.1), l2=pick(rng, 0, 1e-4))
-    return Case(objective, arguments | schedule(rng) | {"steps": pick(rng, 600, 2000)}, HEALTHY)
-
-
-def healthy_with_validation(rng):
-    arguments = {"optimizer": "adam", "lr": 0.005, "batch_size": 32, "epochs": 60}
-    return Case(network(rng), arguments | {"early_stopping": True}, HEALTHY)
-
-
-def untidy(rng, loss):
-    """Offsets, weights, penalties, float32 and sparse rows."""
-    rows, columns = pick(rng, 60, 300, 2000), int(rng.integers(1, 15))
-    X = rng.uniform(-1.7, 1.7, (rows, columns)) * (rng.random((rows, columns)) < 0.7)
-    signal = X @ rng.normal(size=(columns, 3)) / columns**0.5
-    signal *= 1 / signal.std(axis=0)
-    y = {
-        "poisson": rng.poisson(np.exp(0.5 * signal[:, 0] + 0.5)),
-        "cross_entropy": (signal + rng.gumbel(size=(rows, 3))).argmax(axis=1),
-        "hinge": signal[:, 0] + rng.normal(size=rows) > 0,
-    }.get(loss, signal[:, 0] + pick(rng, 0, 3) + 0.3 * rng.standard_t(3, rows))
-    X = pick(rng, np.float32, np.float64, sparse.csr_array)(X)
-    weights = pick(rng, None, rng.uniform(0.2, 2, rows))
-    return ds.Supervised(X, y, loss, sample_weight=weights, l2=pick(rng, 0, 1e-3))
-
-
-ROUGH = ("mae", "quantile", "hinge")
-OTHER = ("poisson", "cross_entropy", "mse", *ROUGH)
-
-
-def healthy_decaying(rng):
-    optimizer, lr = pick(rng, ("adam", 0.03), ("sgd", 0.1), ("rmsprop", 0.02), ("nesterov", 0.02))
-    arguments = {"optimizer": optimizer, "lr": lr, "batch_size": pick(rng, 16, 64, None)}
-    arguments |= {"schedule": pick(rng, "cosine", "linear", "one_cycle"), "steps": 1500}
-    return Case(untidy(rng, pick(rng, *OTHER)), arguments, HEALTHY)
-
-
-def healthy_formula(rng):
-    k, s, shift = between(rng, 1e-6, 1e6), between(rng, 1e-4, 1e4), pick(rng, 0, -5, 100)
-    text, bend = pick(
-        rng,
-        ("u^2 + 4*v^2 + u*v", 8.2),
-        ("(u^2 - 1)^2 + v^2", 30),
-        ("log(1 + u^2) + sqrt(1 + v^2)", 2),
-        ("u^4 + v^2", 30),
-        ("-cos(u) - cos(v)", 1),
-    )
-    objective = formula(f"{shift} + {text}", k, s, *rng.uniform(0.5, 1.5, 2))
-    arguments = {"optimizer": pick(rng, "sgd", "nesterov"), "lr": 0.6 * s * s / k / bend}
-    return Case(objective, arguments | {"steps": pick(rng, 100, 1000)}, HEALTHY)
-
-
-def formula(text, k, s, u, v):
-    """k times the text, in variables that are s times as large as its u and v."""
-    scaled = text.replace("u", f"(x/{s!r})").replace("v", f"(y/{s!r})")
-    return ds.Formula(f"{k!r} * ({scaled})", {"x": s * u, "y": s * v})
-
-
-def saddle(rng):
-    k, s = between(rng, 1e-6, 1e6), between(rng, 1e-4, 1e4)
-    text = pick(
-        rng, "u^2 - v^2 + v^4", "u^2 + cos(v)", "u^2 - v^2", "u^2 + (v^2 - 1)^2", "u^2 + v^3"
-    )
-    objective = formula(text, k, s, pick(rng, 0, 1, -2), 0)
-    arguments = pick(
-        rng, {"lr": 0.1 * s * s / k}, {"optimizer": "momentum", "lr": 0.05 * s * s / k}
-    )
-    return Case(objective, arguments | {"steps": 300}, ("stuck",))
-
-
-def plateau(rng):
-    k, s = between(rng, 1e-3, 1e6), between(rng, 1e-4, 1e2)
-    text = pick(rng, "1 - exp(-u^2 - v^2)", "tanh(u^2 + v^2)", "-1/(1 + (u^2 + v^2)^4)")
-    objective = formula(text, k, s, *rng.uniform(2.5, 5, 2))
-    return Case(objective, {"lr": 0.2 * s * s / k, "steps": 200}, ("stuck",))
-
-
-def zero_network(rng):
-    objective = network(rng)
-    arguments = pick(rng, {"lr": 0.05}, {"optimizer": "adam", "lr": 0.01})
-    return Case(objective, arguments | {"start": 0 * objective.start} | batches(rng), ("stuck",))
-
-
-def exploding_network(rng):
-    arguments = {"optimizer": pick(rng, *STABILITY), "lr": between(rng, 5, 1000)} | batches(rng)
-    return Case(network(rng, "tanh", "mse"), arguments, ("diverged",))
-
-
-def wrecked_network(rng):
-    """So large a rate may bounce, blow up or kill the units. It is never healthy."""
-    arguments = {"optimizer": pick(rng, "adam", "rmsprop"), "lr": between(rng, 3, 100)}
-    arguments |= {"batch_size": 32, "epochs": 20}
-    return Case(network(rng), arguments, ("oscillating", "diverged", "stuck"))
-
-
-def slow_network(rng):
-    optimizer = pick(rng, "sgd", "momentum", "adam", "rmsprop")
-    arguments = {"optimizer": optimizer, "lr": between(rng, 1e-9, 2e-5)} | schedule(rng)
-    return Case(network(rng), arguments | batches(rng), ("too_slow",))
-
-
-def slow_untidy(rng):
-    optimizer = pick(rng, "sgd", "nesterov", "adam", "adagrad")
-    arguments = {"optimizer": optimizer, "lr": between(rng, 1e-12, 2e-5)} | schedule(rng)
-    return Case(untidy(rng, pick(rng, *OTHER)), arguments | batches(rng), ("too_slow",))
-
-
-def rough_and_fast(rng):
-    arguments = pick(rng, {"lr": between(rng, 8, 30)}, {"optimizer": "rmsprop", "lr": 2.0})
-    objective = untidy(rng, pick(rng, "mae", "quantile"))
-    return Case(objective, arguments | batches(rng), ("oscillating",))
-
-
-def noisy_and_fast(rng):
-    """Single rows, at a rate near their own limit: the noise is several times the noise floor."""
-    columns = int(rng.integers(5, 20))
-    X = rng.choice([-1.0, 1.0], (400, columns))
-    y = between(rng, 1e-4, 1e4) * (X.mean(axis=1) * columns**0.5 + 0.5 * rng.normal(size=400))
-    arguments = {"lr": rng.uniform(0.7, 0.85) / (columns + 1), "batch_size": 1, "epochs": 5}
-    return Case(ds.Supervised(X, y), arguments, ("oscillating",))
-
-
-def exploding_formula(rng):
-    k, s = between(rng, 1e-6, 1e6), between(rng, 1e-4, 1e4)
-    text = pick(rng, "u^4 + v^2", "cosh(u) + v^2", "u^2 + 3*v^2 - 7", "(1 - u)^2 + 100*(v - u^2)^2")
-    arguments = {"lr": between(rng, 1.1, 30) * s * s / k, "steps": pick(rng, 20, 500)}
-    return Case(formula(text, k, s, 2, -1), arguments, ("diverged",))
-
-
-def overfitting_linear(rng):
-    X = rng.normal(size=(330, 28))
-    y = between(rng, 1e-5, 1e5) * (X[:, :4].sum(axis=1) + 2 * rng.normal(size=330))
-    arguments = {"optimizer": "momentum", "lr": 0.02, "epochs": 500, "validation": (X[30:], y[30:])}
-    return Case(ds.Supervised(X[:30], y[:30]), arguments, ("overfitting",))
-
-
-def overfitting_classes(rng):
-    X = rng.normal(size=(400, 8))
-    y = (X[:, :3] + 1.5 * rng.normal(size=(400, 3))).argmax(axis=1)
-    arguments = {
-        "optimizer": "adam",
-        "lr": 0.005,
-        "batch_size": 16,
-        "epochs": 80,
-        "validation": 0.5,
-    }
-    return Case(ds.Supervised(X, y, "cross_entropy", (32, 32)), arguments, ("overfitting",))
-
-
-SUITES: dict[str, list[Callable[[np.random.Generator], Case]]] = {
-    "rates against eigenvalues": [
-        *(converged, converged_adaptive, healthy_batches, unfinished),
-        *(past_the_limit, past_the_limit_in_batches, tiny_rate, tiny_adaptive_rate),
-        *(at_the_limit, bounded_gradient, dead_network, memorising),
-    ],
-    "networks, schedules and formulas": [
-        *(healthy_network, healthy_network, healthy_with_validation),
-        *(healthy_decaying, healthy_decaying, healthy_formula),
-        *(saddle, plateau, zero_network, exploding_network, wrecked_network, slow_network),
-        *(slow_untidy, rough_and_fast, noisy_and_fast, exploding_formula),
-        *(overfitting_linear, overfitting_classes),
-    ],
-}

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -86,7 +86,7 @@ def curvature(objective: Objective, at: Any = None, *, seed: int = 0) -> Curvatu
             "The loss or its slope is not a finite number at this point, so it has no curvature "
             "there. Look at another point, such as the start."
         )
-    return Curvature(**vars(shape) | {"adapted": adapted})
+    return replace(shape, adapted=adapted)
 
 
 def measure_curvature(
@@ -142,7 +142,7 @@ def _product(objective: Objective, params: Array) -> Callable[[Array], Array]:
 
 
 def _as_the_optimizer_sees_it(objective: Objective, record: Record) -> dict[Optimizer, float]:
-    """The largest eigenvalue after each weight's gradient is divided as the optimiser divides it."""
+    """The largest eigenvalue once each weight's gradient is divided as the optimiser does it."""
     rule = record.settings.optimizer
     if not (rule.adaptive and record.steps and record.state.memories[-1].any()):
         return {}

@@ -1,8 +1,9 @@
 """The search over rates: climb a ladder of round numbers, from wherever the problem suggests."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from downslope.engine.objective import Objective
 from downslope.engine.optimizers import Optimizer
 from downslope.engine.settings import Settings
 from downslope.instruments.lanczos import length
-from downslope.instruments.trials import Bench, Trial
+from downslope.instruments.trials import Bench, Score
 
 REACH = 3 * 300  # rungs to either side of 1: the range of float64
 TIE = 1e-7  # of the best gain: trials this close are told apart by which got there first
@@ -47,16 +48,11 @@ def first_guess(
     return guess if 0 < guess < math.inf else optimizer.usual_rate
 
 
-class Score(NamedTuple):
-    """What is kept of a trial: its path and weights would add up."""
-
-    loss: float
-    level: float
-    history: Array
-
-    @classmethod
-    def of(cls, trial: Trial) -> "Score":
-        return cls(trial.loss, max(trial.level, trial.loss), trial.record.losses)
+def low_enough(objective: Objective, facts: Mapping[str, Any], start_loss: float) -> float:
+    """Where classes separate, a larger rate always ends lower, and only inflates the weights."""
+    if not (objective.convex and "separable" in facts and objective.lowest is not None):
+        return -math.inf
+    return objective.lowest + 0.01 * (start_loss - objective.lowest)
 
 
 @dataclass
@@ -68,14 +64,13 @@ class Ladder:
     start: Array
     start_loss: float
     highest: int = REACH  # no rung above this is picked
+    enough: float = -math.inf  # no trial earns anything by ending lower than this
     scores: dict[int, Score] = field(default_factory=dict)
 
     def visit(self, *rungs: int) -> None:
         new = [rung for rung in rungs if rung not in self.scores and abs(rung) <= REACH]
         plans = [replace(self.settings, lr=rate_at(rung)) for rung in new]
-        self.scores.update(
-            zip(new, map(Score.of, self.bench.run_all(plans, self.start)), strict=True)
-        )
+        self.scores.update(zip(new, self.bench.score_all(plans, self.start), strict=True))
 
     def cap(self, most: float) -> None:
         """Pick no rate above this."""
@@ -83,21 +78,32 @@ class Ladder:
         self.highest = min(self.highest, near if rate_at(near) <= most else near - 1)
 
     def gain(self, rung: int) -> float:
-        return self.start_loss - self.scores[rung].level if rung in self.scores else -math.inf
+        level = self.scores[rung].level if rung in self.scores else math.inf
+        return self.start_loss - max(level, self.enough)
 
     @property
     def best(self) -> int:
-        """The rung that ends lowest; among equals, the one that got there first; then the lowest."""
+        """The rung that ends lowest; among equals, the first to get there; then the lowest."""
         allowed = sorted(rung for rung in self.scores if rung <= self.highest) or [min(self.scores)]
         most = max(map(self.gain, allowed))
-        enough = most - TIE * abs(most)
-        goal = self.start_loss - enough
-        tied = [rung for rung in allowed if self.gain(rung) >= enough]
+        least = most - TIE * abs(most)
+        goal = self.start_loss - least
+        tied = [rung for rung in allowed if self.gain(rung) >= least]
+        if most >= self.start_loss - self.enough:
+            return tied[0]
         return min(tied, key=lambda rung: np.count_nonzero(self.scores[rung].history > goal))
 
     def breaks(self, level: float) -> bool:
         """Whether a trial that ends here has lost half of what the best one gained."""
         return self.start_loss - level < self.gain(self.best) / 2
+
+    def cautious(self) -> int:
+        """The best rung for a run that is far longer than the trials, which flatter large rates."""
+        best = rung = self.best
+        if best + 1 in self.scores and self.breaks(self.scores[best + 1].level):
+            rung -= 1
+        self.visit(rung, best - 1)
+        return best - 1 if self.gain(best - 1) > 0.95 * self.gain(best) else rung
 
     def climb(self, guess: float) -> int:
         """Find the best rung: in strides of two until both sides are worse, then its neighbours."""

@@ -16,7 +16,7 @@ from downslope.engine.schedules import Constant, Schedule
 from downslope.engine.settings import Settings
 from downslope.errors import InputError
 from downslope.instruments.curvature import is_parabola, measure_curvature, require_objective
-from downslope.instruments.ladder import REACH, Ladder, first_guess, rate_at
+from downslope.instruments.ladder import REACH, Ladder, first_guess, low_enough, rate_at
 from downslope.instruments.trials import Bench, ceiling_over, is_noisy, shortened, step_work
 
 TRIAL_WORK = 2e7  # a trial may always cost this much, however short the planned run
@@ -123,9 +123,9 @@ def _ladder(objective: Objective, plan: Settings, params: Array, is_planned: boo
     share = min(plan.steps // 20, usual) if is_planned else usual
     free = TRIAL_WORK // step_work(objective, plan.batch_size)
     trial = shortened(plan, int(np.clip(max(share, free), fewest, most)))
-    return Ladder(
-        bench, replace(trial, ceiling=ceiling_over(objective, start_loss)), params, start_loss
-    )
+    trial = replace(trial, ceiling=ceiling_over(objective, start_loss))
+    facts = objective.facts(params) if objective.convex else {}
+    return Ladder(bench, trial, params, start_loss, enough=low_enough(objective, facts, start_loss))
 
 
 def _search(ladder: Ladder, plan: Settings) -> FoundRate:
@@ -143,11 +143,9 @@ def _search(ladder: Ladder, plan: Settings) -> FoundRate:
             "This rate is only a cautious guess."
         )
     rungs = sorted(ladder.scores)
-    curve = np.array([(rate_at(rung), ladder.scores[rung].level) for rung in rungs]).T
-    trial = ladder.settings
-    return FoundRate(
-        lr, limit, plan.optimizer, plan.batch_size, *curve, ladder.start_loss, trial.steps, note
-    )
+    rates, losses = np.array([(rate_at(rung), ladder.scores[rung].level) for rung in rungs]).T
+    trials = rates, losses, ladder.start_loss, ladder.settings.steps
+    return FoundRate(lr, limit, plan.optimizer, plan.batch_size, *trials, note)
 
 
 def _exact_limit(ladder: Ladder) -> float:

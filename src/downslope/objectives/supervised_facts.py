@@ -32,6 +32,10 @@ def facts(objective: "Supervised", params: Array) -> dict[str, Any]:
     X = objective.X[sample]
     found = column_facts(X, objective.columns)
     found["constant_loss"] = constant_loss(objective.loss, targets, weights, network.sizes[-1])
+    if objective.l2:
+        found["l2"] = objective.l2
+    if objective.loss.degree:
+        found["target_size"] = float(np.abs(objective.targets[sample]).mean(dtype=np.float64))
     with np.errstate(all="ignore"):
         layers = network.layers(objective.checked(params))
         _, *hidden, scores = layer_inputs(X, layers, network.activation.forward)
@@ -59,7 +63,12 @@ def column_facts(X: Any, names: Sequence[str] | None) -> dict[str, Any]:
         else:
             spreads = (X - X[0]).std(axis=0)  # so that a constant column's is exactly zero
     unnamed = ["x"] if width == 1 else [f"x{index}" for index in range(width)]
-    return {"columns": list(names or unnamed), "column_means": means, "column_spreads": spreads}
+    return {
+        "columns": list(names or unnamed),
+        "column_means": means,
+        "column_spreads": spreads,
+        "column_filled": np.asarray((X != 0).mean(axis=0)).ravel(),
+    }
 
 
 def count_units(outputs: Array, kind: str) -> tuple[int, int]:

@@ -1,4 +1,4 @@
-"""Reading a validation curve: has it turned upward for good, and where should the run have stopped?"""
+"""Reading a validation curve: has it turned upward for good, and where was the time to stop?"""
 
 import numpy as np
 
@@ -10,8 +10,12 @@ RISE = 0.1  # of the best validation loss's height above perfect
 USUAL_PATIENCE = 10
 
 
-def is_overfitting(record: Record) -> bool:
-    """Whether validation loss has risen, by more than it wobbles, while training loss fell."""
+def is_overfitting(record: Record, learnable: float) -> bool:
+    """Whether validation loss has risen, by more than it wobbles, while training loss fell.
+
+    A loss near zero doubles on a single row, so the rise must also show beside what was
+    `learnable`.
+    """
     losses = np.array(record.validation.losses)
     if record.held_out is None or len(losses) < FEWEST_CHECKS or not np.isfinite(losses).all():
         return False
@@ -21,7 +25,9 @@ def is_overfitting(record: Record) -> bool:
     late = losses[-max(window, 2) :]
     wobble = np.median(np.abs(np.diff(losses[len(losses) // 2 :], 2))) if len(losses) > 5 else 0.0
     lowest = record.held_out.lowest
-    least = max(RISE * (abs(best) if lowest is None else best - lowest), 3 * wobble)
+    least = max(
+        RISE * (abs(best) if lowest is None else best - lowest), 3 * wobble, learnable / 100
+    )
     has_risen = min(np.median(late), losses[-1]) - best > least
     return bool(has_risen) and _kept_falling(record, record.validation.steps[turn])
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -11,13 +12,13 @@ from downslope.engine.objective import Objective
 from downslope.engine.optimizers import LBFGS
 from downslope.engine.settings import Settings
 from downslope.instruments.curvature import Curvature
+from downslope.instruments.diagnosis.ending import FEW_PARAMETERS
 from downslope.instruments.lanczos import length
 from downslope.instruments.trials import Bench, pass_work
 
 SEARCH_WORK = 3e8
 SEARCH_STEPS = (4, 200)
-FEW_PARAMETERS = 64  # with more, a search on a loss that may not be convex is kept short
-SHORT_SEARCH = 40
+SHORT_SEARCH = 40  # for a large model whose loss may not be convex
 
 
 class Bottom(NamedTuple):
@@ -60,7 +61,7 @@ def scout(objective: Objective, here: Bottom, flattest: Array, least: float) -> 
 
 
 def falls_forever(objective: Objective, params: Array) -> bool:
-    """Whether the loss keeps falling straight downhill from here, ever faster than it levels off."""
+    """Whether the loss keeps falling straight downhill from here, however far one goes."""
     if objective.lowest is not None:
         return False
     with np.errstate(all="ignore"):
@@ -70,7 +71,7 @@ def falls_forever(objective: Objective, params: Array) -> bool:
         step = gradient / length(gradient) * (length(params) or 1.0)
         falls = [here - objective.value(params - 10.0**power * step) for power in (0, 3, 6, 12, 24)]
     known = [fall for fall in falls if not math.isnan(fall)]
-    return len(known) > 1 and known[0] > 0 and all(fall >= 2 * known[0] for fall in known[1:])
+    return len(known) > 1 and known[0] > 0 and all(b >= 1.5 * a for a, b in pairwise(known))
 
 
 def _surroundings(params: Array, flattest: Array) -> Iterator[Array]:
