@@ -25,6 +25,15 @@ FILES = {
 }
 
 
+def usual_encoder() -> ColumnTransformer:
+    """Fills gaps, standardises numbers and makes text one-hot."""
+    numbers = make_pipeline(SimpleImputer(), StandardScaler())
+    return ColumnTransformer(
+        [("numbers", numbers, make_column_selector(dtype_include="number"))],
+        remainder=OneHotEncoder(handle_unknown="ignore", sparse_output=False),
+    )
+
+
 @dataclass(frozen=True)
 class Split:
     """Four fifths of a table to train on, and a fifth to test on."""
@@ -42,12 +51,7 @@ class Split:
         return float(np.sqrt(np.mean((predictions - self.test_y) ** 2)))
 
     def scaled(self) -> tuple[np.ndarray, np.ndarray]:
-        """Both parts with gaps filled, numbers standardised and text one-hot."""
-        numbers = make_pipeline(SimpleImputer(), StandardScaler())
-        encoder = ColumnTransformer(
-            [("numbers", numbers, make_column_selector(dtype_include="number"))],
-            remainder=OneHotEncoder(handle_unknown="ignore", sparse_output=False),
-        )
+        encoder = usual_encoder()
         return encoder.fit_transform(self.X), encoder.transform(self.test_X)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from downslope.engine import progress
 from downslope.engine.native.memory import Array
-from downslope.engine.optimizers import LBFGS
+from downslope.engine.optimizers import Adam
 from downslope.errors import InputError
 from downslope.tables import Table
 from downslope.training.automatic import Choice, descend_automatically, takes_lbfgs, usual_batch
@@ -47,6 +47,7 @@ class Fit:
 
     options = _from("problem.options", "The options, with the chosen l2 and dropout filled in.")
     chosen = _from("run.chosen", "Each setting that was left out: its value, and the reason.")
+    lr = _from("run.lr", "The rate, on the columns as they were trained on.")
     scaled = _from("problem.scaled", "Whether the columns were standardised.")
     loss_unit = _from("problem.loss_unit", "What turns a loss of `run` into the user's units.")
 
@@ -91,6 +92,10 @@ class Fit:
     @property
     def held_out_rows(self) -> int:
         return len((self.twin or self).problem.validation or ())
+
+    @property
+    def passes(self) -> int:
+        return math.ceil(self.run.epochs)
 
     @property
     def l2(self) -> float:
@@ -207,8 +212,8 @@ def fit_problem(problem: Problem, start: Array | None = None) -> Fit:
 
 def _train(problem: Problem, start: Array | None = None) -> tuple[Problem, Run]:
     options, objective = problem.options, problem.objective
-    request = replace(options.request(), validation=problem.held_out, start=start)
-    if options.hidden and problem.scaled and not isinstance(request.optimizer, LBFGS):
+    request = replace(options.request, validation=problem.held_out, start=start)
+    if options.hidden and problem.scaled and request.optimizer in (None, Adam()) and not request.lr:
         return train_network(problem, request)
     if not takes_lbfgs(objective, request):
         is_few = objective.n_rows <= FULL_BATCH_ROWS and not options.hidden

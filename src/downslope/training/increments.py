@@ -1,136 +1,161 @@
 """Learning from one chunk of rows at a time."""
 
-import copy
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
-from downslope.engine.driver import train
 from downslope.engine.native.memory import Array
-from downslope.engine.optimizers import LBFGS, AdaGrad, Adam
-from downslope.engine.record import Record
+from downslope.engine.optimizers import LBFGS, AdaGrad, Adam, Optimizer
+from downslope.engine.record import Record, State, Trace
+from downslope.engine.schedules import Constant
 from downslope.engine.settings import Settings
-from downslope.errors import InputError
-from downslope.tables import Survey
-from downslope.tables.moments import Moments
+from downslope.errors import DivergedError, InputError
+from downslope.objectives.network import Network
 from downslope.training.examples import Examples, Source
 from downslope.training.fitting import Fit
-from downslope.training.model import Encoding, Model, Scaling, count_outputs
+from downslope.training.increments_encoding import Census
+from downslope.training.increments_feed import Feed
+from downslope.training.model import Encoding, Model
 from downslope.training.options import Options
-from downslope.training.problem import Problem, is_scaled, loss_for, pose
+from downslope.training.problem import Data, Problem, encoded, objective_on
+from downslope.training.problem_encoding import weights_by_class
 from downslope.training.run import Run
 
-SURVEYED_ROWS = 200  # after these, the encoding stays as it is
-_PATH_POINTS = 16
+LINEAR_RATE = 0.3  # AdaGrad's, on standardised columns
+LARGEST_BATCH, FEWEST_STEPS = 32, 8  # of a chunk's pass
 
 
 @dataclass(frozen=True, eq=False)
 class Learner:
-    """What one chunk leaves for the next. It holds no rows, and learning makes a new one."""
+    """What one chunk leaves for the next. Learning makes a new one; a pickled one has no rows."""
 
     model: Model | None = None
-    stored: tuple[dict[str, Any], dict[str, Array]] | None = None  # the run so far
-    survey: "_Statistics | None" = None  # until enough rows have been seen
+    census: Census | None = None  # None if the model's encoding comes from a whole table
+    settings: Settings | None = None
+    progress: tuple[State, Trace] | None = None
+    weighed: tuple[int, float] = (0, 0.0)  # the rows so far, and their weight
+    last: tuple[Feed, Examples, Data] | None = None
 
-    def learn(self, source: Source, options: Options) -> tuple[Self, Fit]:
+    def learn(self, source: Source, options: Options) -> Self:
         """Make one pass over these rows, going on from the last with the optimiser's memory."""
         examples = Examples.of(source, options, self.model and self.model.target)
-        encoding, survey = self.model, None
-        if self.model is None or self.survey:
-            survey = copy.deepcopy(self.survey) or _Statistics()
-            encoding = survey.add(examples, options)  # type: ignore[assignment]
-        problem = pose(options, examples, None, encoding)
-        record = self._train(problem)
-        fit = Fit(problem, Run(record))
-        is_young = survey and survey.rows < SURVEYED_ROWS
-        return type(self)(fit.model, record.to_stored(), survey if is_young else None), fit
+        census, encoding = self._encoding(examples, options)
+        data, weighed = self._weighted(encoded(options, encoding, examples), examples, options)
+        feed, progress = self._feed(options, encoding, examples, data)
+        feed.load(data)
+        state, trace, blew_up = feed.run(*progress)
+        if blew_up:
+            raise DivergedError(
+                f"Training diverged at the rate {feed.settings.lr:.3g}, so these rows were not "
+                "learned. Lower lr, or leave it out."
+            )
+        model, last = feed.problem.model(state.params), (feed, examples, data)
+        return type(self)(model, census, feed.settings, (state, trace), weighed, last)
 
-    def _train(self, problem: Problem) -> Record:
-        objective, settings = problem.objective, self._settings(problem)
+    def fit(self) -> Fit:
+        """The run so far, as a fit to the last chunk."""
+        assert self.last and self.progress and self.settings
+        (feed, examples, data), (state, trace) = self.last, self.progress
+        options, settings = feed.problem.options, replace(self.settings, steps=state.step)
+        objective = objective_on(data._replace(X=data.X.copy()), options, feed.problem, examples)
+        record = Record(objective, settings, state, trace, "finished", objective.known_fingerprint)
+        return Fit(replace(feed.problem, training=examples, objective=objective), Run(record))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"last": None}
+
+    def _encoding(self, examples: Examples, options: Options) -> tuple[Census | None, Encoding]:
         if self.model is None:
-            return train(objective, settings)
-        if self.stored and self._is_same_model(problem):
-            earlier = Record.from_stored(*self.stored, objective)
-            if earlier.settings.optimizer.memories == settings.optimizer.memories:
-                longer = replace(settings, steps=earlier.steps + settings.steps)
-                return train(objective, longer, resume=earlier)
-        return train(objective, settings, start=self._carried_over(problem))
+            return Census().after(examples, options, None)
+        self.model.require_layers(options.hidden)
+        if self.census is None:
+            return None, self.model
+        return self.census.after(examples, options, self.model)
+
+    def _weighted(self, data: Data, examples: Examples, options: Options) -> tuple[Data, Any]:
+        """Weights are set against the mean of all so far: within one chunk they could cancel."""
+        weights, (rows, total) = data.weights, self.weighed
+        if by_class := weights_by_class(options, examples.target):
+            factors = np.array([by_class.get(number, 1.0) for number in examples.y.tolist()])
+            weights = factors if weights is None else factors * weights
+        rows += len(examples)
+        if weights is None:
+            return data, (rows, total + len(examples))
+        total += float(weights.sum())
+        return data._replace(weights=weights * (rows / (total or 1))), (rows, total)
+
+    def _feed(
+        self, options: Options, encoding: Encoding, examples: Examples, data: Data
+    ) -> tuple[Feed, tuple[State, Trace]]:
+        """The last feed if it suits these rows, or else a new one; and where to go on from."""
+        if self.last and self.progress and _suits(self.last[0], options, encoding, data):
+            return self.last[0], self.progress
+        even = data._replace(weights=None if data.weights is None else np.ones(len(examples)))
+        objective = objective_on(even, options, encoding, examples)
+        problem = Problem(*encoding.parts, options, examples, None, objective, None)
+        settings, start = self._settings(problem), objective.start
+        if self.model and not _has_same_features(self.model, encoding):
+            start = _carried_over(self.model, problem)
+        elif self.progress and self.settings and self.settings.optimizer == settings.optimizer:
+            return Feed(problem, settings, self.progress[0].step), self.progress
+        elif self.model:
+            start = self.model.params
+        feed = Feed(problem, settings, 0)
+        return feed, feed.standing_start(objective.checked(start))
 
     def _settings(self, problem: Problem) -> Settings:
-        options, rows = problem.options, len(problem.training)
-        request = replace(options.request(), steps=None, epochs=1, patience=None, keep_best=None)
-        if isinstance(request.optimizer, LBFGS) or (
-            options.schedule and request.schedule.name != "constant"
-        ):  # type: ignore[union-attr]
+        options, request = problem.options, problem.options.request
+        if isinstance(request.optimizer, LBFGS) or request.schedule not in (None, Constant()):
             raise InputError(
                 "partial_fit cannot see all the rows or the end of the run, so it takes neither "
                 "lbfgs nor a schedule. Leave that out, or use fit."
             )
-        optimizer, lr = request.optimizer or Adam(), None
         # AdaGrad's steps shrink as rows arrive, so it settles. Its first ones are too long for a
         # model that is fitted already, which Adam moves gently.
-        was_fitted = self.model is not None and not self._began_with(AdaGrad)
-        if request.optimizer is None and not options.hidden and not was_fitted:
-            optimizer, lr = AdaGrad(), 0.3
-        return request.settings(
-            problem.objective,
-            optimizer=optimizer,
-            lr=lr or optimizer.usual_rate,
-            batch_size=min(-(-rows // 8), 32),
-            path_points=_PATH_POINTS,
-        )
+        optimizer: Optimizer
+        if request.optimizer is None and not options.hidden and (self.census or not self.model):
+            optimizer, lr = AdaGrad(), LINEAR_RATE
+        else:
+            optimizer = request.optimizer or Adam()
+            lr = request.lr or self._safe_rate(optimizer, problem.objective.X)
+        batch = min(-(-len(problem.rows) // FEWEST_STEPS), LARGEST_BATCH)
+        rows = request.rows_per_step if request.batch_size else batch
+        steps = problem.objective.steps_per_epoch(rows)
+        return Settings(optimizer, lr, steps, rows, clip=request.clip, seed=request.seed)
 
-    def _began_with(self, kind: type[AdaGrad]) -> bool:
-        return bool(self.stored and self.stored[0]["settings"]["optimizer"]["name"] == kind.name)
-
-    def _is_same_model(self, problem: Problem) -> bool:
-        assert self.model is not None
-        if self.model.hidden != tuple(problem.options.hidden):
-            raise InputError("hidden has changed since the last call. Use fit, or a new estimator.")
-        old, new = self.model.encoder, problem.encoder
-        return old is new or old.feature_names == new.feature_names
-
-    def _carried_over(self, problem: Problem) -> Array:
-        """The weights so far, with starting ones for the features that are new."""
-        assert self.model is not None
-        if self._is_same_model(problem):
-            return self.model.params
-        old, new = self.model.form, problem.objective.network
-        params, width = problem.objective.start.copy(), new.sizes[1]
-        params[new.sizes[0] * width :] = self.model.params[old.sizes[0] * width :]  # type: ignore[union-attr]
-        known = dict(
-            zip(
-                self.model.encoder.feature_names,
-                self.model.params.reshape(-1)[: old.sizes[0] * width].reshape(-1, width),
-                strict=True,
-            )
-        )  # type: ignore[union-attr]
-        for row, name in zip(new.layers(params)[0][0], problem.encoder.feature_names, strict=True):
-            row[:] = known.get(name, row)
-        return params
+    def _safe_rate(self, optimizer: Optimizer, X: Any) -> float:
+        """The optimiser's usual rate, or less where a step on an average row would overshoot."""
+        if optimizer.adaptive:
+            return optimizer.usual_rate
+        length = max(float((X * X).sum()) / X.shape[0] if type(X) is np.ndarray else 0, X.shape[1])
+        safe = (1 - getattr(optimizer, "momentum", 0.0)) / (4 * (length + 1))
+        return min(optimizer.usual_rate, safe)
 
 
-class _Statistics:
-    """Of the columns and the target, over the first chunks."""
+def _suits(feed: Feed, options: Options, encoding: Encoding, data: Data) -> bool:
+    problem, X = feed.problem, feed.objective.X
+    return (
+        problem.options is options
+        and problem.encoder is encoding.encoder
+        and type(data.X) is type(X) is np.ndarray
+        and (data.X.shape, data.X.dtype) == (X.shape, X.dtype)
+        and (data.weights is None) == (feed.objective.weights is None)
+    )
 
-    def __init__(self) -> None:
-        self.columns, self.rows = Survey(), 0
-        self.targets: Moments | None = None
 
-    def add(self, examples: Examples, options: Options) -> Encoding:
-        """Take in these rows, and give the encoding for all so far."""
-        target, scaled = examples.target, is_scaled(examples.table, options)
-        self.rows += len(examples)
-        self.columns.add(examples.table, examples.chosen_rows, examples.table_weights)
-        encoder = self.columns.encoder(scaled, options.intercept, keep_constant=True)
-        loss = loss_for(options, target)
-        scaling = Scaling(np.zeros(count_outputs(target, loss)), 1.0)
-        if scaled and loss.degree:
-            self.targets = self.targets or Moments(len(scaling.shift))
-            weights = np.ones(len(examples)) if examples.weights is None else examples.weights
-            self.targets.add(examples.y.reshape(len(examples), -1).T, weights)
-            mean, spread = self.targets.mean, self.targets.spread
-            size = spread if options.intercept else np.hypot(mean, spread)
-            scaling = Scaling(mean * options.intercept, float(size.max()) or 1.0)
-        return Encoding(target, encoder, loss, scaling)
+def _has_same_features(model: Model, encoding: Encoding) -> bool:
+    old, new = model.encoder, encoding.encoder
+    return old is new or old.feature_names == new.feature_names
+
+
+def _carried_over(model: Model, problem: Problem) -> Array:
+    """The weights so far, with starting ones for the features that are new."""
+    old, new, params = model.form, problem.objective.network, problem.objective.start.copy()
+    assert isinstance(old, Network)
+    width = new.sizes[1]
+    params[new.sizes[0] * width :] = model.params[old.sizes[0] * width :]
+    known = dict(zip(model.encoder.feature_names, old.layers(model.params)[0][0], strict=True))
+    for row, name in zip(new.layers(params)[0][0], problem.encoder.feature_names, strict=True):
+        row[:] = known.get(name, row)
+    return params

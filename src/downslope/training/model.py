@@ -1,6 +1,6 @@
 """A fitted model: all that it takes to predict from a table, and none of the training rows."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -37,6 +37,10 @@ class Encoding:
     loss: Loss  # in the user's units
     scaling: Scaling
 
+    @property
+    def parts(self) -> tuple[Target, Encoder, Loss, Scaling]:
+        return self.target, self.encoder, self.loss, self.scaling
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model(Encoding):
@@ -71,6 +75,14 @@ class Model(Encoding):
     @property
     def is_linear(self) -> bool:
         return isinstance(self.form, Network) and self.form.is_linear
+
+    def require_layers(self, hidden: Sequence[int]) -> None:
+        """Refuse to go on training as a model of another shape."""
+        if tuple(hidden) != self.hidden:
+            raise InputError(
+                f"hidden has changed from {self.hidden} to {tuple(hidden)}, so the weights cannot "
+                "be carried on. Fit afresh, with warm_start off."
+            )
 
     def predict(self, data: Any) -> Array:
         """Each row's value (a column for each, of several targets), or its place in the classes."""

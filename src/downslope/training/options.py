@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 from numbers import Integral
 from typing import Any, Literal, Self
 
@@ -59,11 +60,12 @@ class Options:
         for name, read in _READERS.items():
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, read(value))
-        self.request()
+        _ = self.request  # for its checks
         for is_wrong, complaint in self._clashes():
             if is_wrong:
                 raise InputError(complaint)
 
+    @cached_property
     def request(self) -> Request:
         """The part that `descend` takes."""
         return Request.of(**{name: getattr(self, name) for name in _TRAINING.split()})
@@ -71,6 +73,16 @@ class Options:
     @property
     def stops_early(self) -> bool:
         return bool(self.early_stopping or self.patience)
+
+    @property
+    def is_watched(self) -> bool:
+        """Whether the run itself needs held-out rows: to stop by, or to tell if it overfits.
+
+        A network that is left to us is kept from overfitting by trials, and then takes every row.
+        """
+        given = self.validation, self.optimizer, self.lr, self.epochs, self.steps, self.l2
+        is_steered = any(each is not None for each in given) or not self.scale
+        return self.stops_early or (bool(self.hidden) and is_steered)
 
     def _clashes(self) -> list[tuple[Any, str]]:
         has_extras = self.hidden or self.l2 or self.dropout or not self.intercept

@@ -1,24 +1,31 @@
 """From a table to an objective: the target, the loss, the encoding and the held-out rows."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from downslope.engine.losses import MAE, MSE, BinaryCrossEntropy, CrossEntropy, Loss
+from downslope.engine.losses import Loss
 from downslope.engine.native.memory import Array
 from downslope.errors import InputError
 from downslope.objectives.supervised import Supervised
-from downslope.tables import Encoder, Table, Target, giveaways
+from downslope.tables import Table, giveaways
 from downslope.tables.words import listing, quote
 from downslope.training import problem_formula, problem_size
 from downslope.training.examples import Examples, Source
-from downslope.training.model import Encoding, Model, Scaling, count_outputs
+from downslope.training.model import Encoding, Model, Scaling
 from downslope.training.options import Options
+from downslope.training.problem_encoding import encoding_for, is_scaled, weights_by_class
 
 HELD_OUT_SHARE = 0.2
 FEWEST_TO_HOLD_OUT = 20  # rows; a score on a fifth of fewer says nothing
 MOST_HELD_OUT = 50_000  # rows; more would sharpen no score
+
+
+class Data(NamedTuple):
+    X: Any
+    y: Array
+    weights: Array | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,7 +69,7 @@ class Problem(Encoding):
     def model(self, params: Array) -> Model:
         """The model with these parameters of the objective."""
         form = self.objective.model if self.options.formula else self.objective.network
-        return Model(self.target, self.encoder, self.loss, self.scaling, form, params)
+        return Model(*self.parts, form, params)
 
     def regularised(self, **changes: Any) -> Self:
         """The same with another `l2` (the objective's own) or `dropout`, noted in the options."""
@@ -86,9 +93,8 @@ class Problem(Encoding):
         )
         notes = [f"{task}, with the {loss.name} loss and {loss.activation} output."]
         if target.ambiguous:
-            notes += [
-                "Its few whole numbers were taken as classes. For a quantity, give --task regression."
-            ]
+            remedy = "For a quantity, give --task regression."
+            notes.append(f"Its few whole numbers were taken as classes. {remedy}")
         return notes
 
 
@@ -101,8 +107,8 @@ def prepare(
 ) -> Problem:
     """Make the objective that `fit` would train, and train nothing.
 
-    A network keeps some rows back to validate on, unless `validation` is given. A linear model or
-    a formula takes every row, unless it is to stop early. `like` lends a model's encoding.
+    Every row is trained on, unless the run needs some to validate on and `validation` gives none:
+    see `Options.is_watched`. `like` lends a model's encoding.
 
     >>> from downslope.tables import as_table
     >>> problem = prepare(as_table({"x": [1, 2, 3], "y": [10, 30, 20]}), Options(target="y"))
@@ -112,7 +118,7 @@ def prepare(
     training = _examples(table, options, like and like.target)
     held = None if validation is None else _examples(validation, options, training.target)
     share = share_to_hold_out(options, len(training))
-    if held is None and share and (options.hidden or options.stops_early):
+    if held is None and share and options.is_watched:
         training, held = training.split(share, options.seed)
     return pose(options, training, held, like)
 
@@ -132,65 +138,10 @@ def pose(
     options: Options, training: Examples, validation: Examples | None, like: Encoding | None = None
 ) -> Problem:
     """The problem on these very rows. Its encoding is learned from `training`, or is `like`."""
-    encoding = like or _encoding(options, training)
+    encoding = like or encoding_for(options, training)
     build = problem_formula.objectives if options.formula else _objectives
     objective, held_out = build(options, encoding, training, validation)
-    parts = encoding.target, encoding.encoder, encoding.loss, encoding.scaling
-    return Problem(*parts, options, training, validation, objective, held_out)
-
-
-def _encoding(options: Options, examples: Examples) -> Encoding:
-    loss = loss_for(options, examples.target)
-    encoder = (problem_formula.encoder if options.formula else _encoder)(options, examples)
-    return Encoding(examples.target, encoder, loss, _scaling(options, examples, loss))
-
-
-def _objectives(
-    options: Options, encoding: Encoding, training: Examples, validation: Examples | None
-) -> tuple[Supervised, Supervised | None]:
-    encoder, loss, scaling = encoding.encoder, encoding.loss, encoding.scaling
-    storage, precision = problem_size.precisions(options, training, encoder)
-    outputs = count_outputs(training.target, loss)
-    problem_size.require_room(options, training, encoder, outputs, storage)
-
-    def data(examples: Examples) -> tuple[Any, Array, Array | None]:
-        X = encoder.transform(examples.table, examples.chosen_rows, storage)
-        y = examples.y if examples.target.classes else (examples.y - scaling.shift) / scaling.unit
-        return X, y, examples.weights
-
-    X, y, weights = data(training)
-    objective = Supervised(
-        X,
-        y,
-        loss.rescaled(scaling.unit),
-        options.hidden,
-        options.activation,
-        options.intercept,
-        weights,
-        (options.l2 or 0.0) / _penalty_unit(options, loss, scaling),
-        options.seed,
-        class_weight=_class_weight(options, training),
-        dropout=options.dropout or 0.0,
-        dtype=precision,
-        outputs=outputs,
-        columns=None if training.table.sparse else encoder.feature_names,
-    )
-    return objective, None if validation is None else objective.with_data(data(validation))
-
-
-def _scaling(options: Options, examples: Examples, loss: Loss) -> Scaling:
-    """Centre and spread of the target. They are robust ones, unless the loss is the squared error."""
-    if not (is_scaled(examples.table, options) and loss.degree):
-        return Scaling(np.zeros(count_outputs(examples.target, loss)), 1.0)
-    y, weights = examples.y.reshape(len(examples), -1), examples.weights
-    gauge = MSE() if loss == MSE() else MAE()
-    shift = gauge.best_constant(y, weights, y.shape[1]) * options.intercept
-    distances = np.abs(y - shift)
-    if not (farthest := distances.max()):
-        return Scaling(shift, 1.0)
-    squares = (distances / farthest) ** 2
-    typical = gauge.best_constant(squares, weights, y.shape[1]).mean()
-    return Scaling(shift, float(farthest * np.sqrt(typical or squares.mean())))
+    return Problem(*encoding.parts, options, training, validation, objective, held_out)
 
 
 def _examples(source: Table | Source, options: Options, target: Any) -> Examples:
@@ -198,60 +149,53 @@ def _examples(source: Table | Source, options: Options, target: Any) -> Examples
     return problem_formula.complete_rows(options, examples) if options.formula else examples
 
 
-def is_scaled(table: Table, options: Options) -> bool:
-    """Whether the columns, and the target where its loss allows, are standardised."""
-    return bool(options.scale) and not table.leave_unscaled and not options.formula
+def encoded(options: Options, encoding: Encoding, examples: Examples) -> Data:
+    """These rows as the numbers that the model is trained on."""
+    storage, scaling = (
+        problem_size.precisions(options, examples, encoding.encoder)[0],
+        encoding.scaling,
+    )
+    X = encoding.encoder.transform(examples.table, examples.chosen_rows, storage)
+    y = examples.y if examples.target.classes else (examples.y - scaling.shift) / scaling.unit
+    return Data(X, y, examples.weights)
+
+
+def objective_on(
+    data: Data, options: Options, encoding: Encoding, examples: Examples, class_weight: Any = None
+) -> Supervised:
+    """The model that the options describe, on the encoded examples."""
+    encoder, loss, scaling = encoding.encoder, encoding.loss, encoding.scaling
+    return Supervised(
+        data.X,
+        data.y,
+        loss.rescaled(scaling.unit),
+        options.hidden,
+        options.activation,
+        options.intercept,
+        data.weights,
+        (options.l2 or 0.0) / _penalty_unit(options, loss, scaling),
+        options.seed,
+        class_weight=class_weight,
+        dropout=options.dropout or 0.0,
+        dtype=problem_size.precisions(options, examples, encoder)[1],
+        outputs=len(scaling.shift),
+        columns=None if examples.table.sparse else encoder.feature_names,
+    )
+
+
+def _objectives(
+    options: Options, encoding: Encoding, training: Examples, validation: Examples | None
+) -> tuple[Supervised, Supervised | None]:
+    problem_size.require_room(options, training, encoding)
+    data, by_class = (
+        encoded(options, encoding, training),
+        weights_by_class(options, training.target),
+    )
+    objective = objective_on(data, options, encoding, training, by_class)
+    if validation is None:
+        return objective, None
+    return objective, objective.with_data(encoded(options, encoding, validation))
 
 
 def _penalty_unit(options: Options, loss: Loss, scaling: Scaling) -> float:
     return 1.0 if options.hidden else scaling.unit ** ((loss.degree or 2) - 2)
-
-
-def loss_for(options: Options, target: Target) -> Loss:
-    """The loss that was asked for, if it suits the target, or the usual one."""
-    classes, loss = len(target.classes), options.loss
-    if loss is None:
-        return CrossEntropy() if classes > 2 else BinaryCrossEntropy() if classes else MSE()
-    if classes > 2 and loss.activation == "sigmoid":
-        raise InputError(
-            f"{loss.name} is for two classes, and there are {classes}. Use cross_entropy."
-        )
-    if not classes and loss.task == "classification" and loss.activation != "sigmoid":
-        raise InputError(
-            f"The {loss.name} loss is for classes. For a regression, use mse or the like."
-        )
-    return loss
-
-
-def _encoder(options: Options, examples: Examples, keep_constant: bool = False) -> Encoder:
-    table = examples.table
-    try:
-        return Encoder.fit(
-            table,
-            examples.chosen_rows,
-            examples.table_weights,
-            target=examples.target if examples.has_own_target else None,
-            drop=[*options.drop, *([] if options.weight is None else [options.weight])],
-            scale=is_scaled(table, options),
-            center=options.intercept,
-            keep_constant=keep_constant or not options.intercept,  # it may be the user's intercept
-        )
-    except InputError:
-        if keep_constant or examples.has_own_target:
-            raise
-        return _encoder(options, examples, True)  # an X that never varies still has an intercept
-
-
-def _class_weight(options: Options, examples: Examples) -> Any:
-    """The weights by label, as weights by class number."""
-    given, target = options.class_weight, examples.target
-    if not isinstance(given, dict) or not target.classes:
-        return given
-    meaning = target.schema.meaning(target.schema.targets[0])
-    numbers = {meaning.key(label): number for number, label in enumerate(target.classes)}
-    if strangers := [quote(label) for label in given if meaning.key(label) not in numbers]:
-        raise InputError(
-            f"class_weight names {listing(strangers)}, but the classes are "
-            f"{listing(map(quote, target.classes))}."
-        )
-    return {numbers[meaning.key(label)]: weight for label, weight in given.items()}

@@ -9,6 +9,7 @@ from downslope.errors import InputError
 from downslope.objectives.network import MAX_PARAMETERS, Network
 from downslope.tables import Encoder
 from downslope.training.examples import Examples
+from downslope.training.model import Encoding
 from downslope.training.options import Options
 
 SMALL_TABLE = 4_000_000  # values
@@ -21,16 +22,16 @@ def precisions(options: Options, examples: Examples, encoder: Encoder) -> tuple[
     if options.hidden:
         return np.float32, np.float32
     given = getattr(examples.table.matrix, "dtype", None)
-    if given == np.float32 and not isinstance(options.request().optimizer, LBFGS | None):
+    if given == np.float32 and not isinstance(options.request.optimizer, LBFGS | None):
         return np.float32, np.float32
     is_small = _values(examples, encoder) <= SMALL_TABLE
     return np.float64 if is_small or given == np.float64 else np.float32, np.float64
 
 
-def require_room(
-    options: Options, examples: Examples, encoder: Encoder, outputs: int, storage: Any
-) -> None:
+def require_room(options: Options, examples: Examples, encoding: Encoding) -> None:
     """Refuse a job whose features and model cannot fit in the memory that is free."""
+    encoder, outputs = encoding.encoder, len(encoding.scaling.shift)
+    storage = precisions(options, examples, encoder)[0]
     size = Network((len(encoder.scale), *options.hidden, outputs)).size
     if size > MAX_PARAMETERS:
         raise InputError(

@@ -1,16 +1,167 @@
-"""Settings for a network on standardised columns."""
+"""Settings for a network on standardised columns: a fixed recipe, and trials for its restraint.
 
-from downslope.engine.optimizers import AdamW
+One thing differs from table to table far more than the rest: how hard the network must be held
+back from fitting noise. Penalty and dropout rise together along a ladder, and short trials on
+held-out rows pick the rung.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from downslope.engine import cores, progress
+from downslope.engine.optimizers import Adam
+from downslope.engine.settings import Settings
+from downslope.errors import InputError
+from downslope.objectives.supervised import Supervised
 from downslope.training.automatic import DECAY, Choice, descend_automatically
+from downslope.training.checkpoints import train
 from downslope.training.problem import Problem
 from downslope.training.request import Request
 from downslope.training.run import Run
 
 
+class Restraint(NamedTuple):
+    penalty: float  # l2 times the rows: the same prior on the weights, however much data there is
+    dropout: float
+
+
+# Dropout shifts a network's outputs a little, which a class survives and a quantity does not.
+FOR_QUANTITIES = [(0.02, 0), (0.3, 0.02), (1, 0.07), (3, 0.1), (10, 0.2), (30, 0.3)]
+FOR_CLASSES = [(0.03, 0), (0.3, 0.05), (1, 0.25), (3, 0.5), (10, 0.4), (25, 0.4)]
+USUAL_RUNG, UNTRIED_RUNG = 3, 1
+DOUBT = 1.0  # nats that held-out classes must gain, for each rung away from the usual one
+HELD_OUT, MOST_TRIAL_ROWS = 0.25, 50_000
+FEWEST_ROWS, FEW_ROWS = 30, 500  # for any trial; and for a single hold-out to be trusted
+SHORTEST_WORTH_TRIALS = 100  # steps
+
+RATE, USUAL_WIDTH = 0.01, 64
+GAIN = 1.6  # on Glorot's starting weights, which are made for units that pass all their input on
+USUAL_PASS = 2e7  # multiply-adds; a heavier pass is made fewer times
+
+
+class Length(NamedTuple):
+    epochs: int
+    fewest_steps: int
+
+
+TRIAL, RESTRAINED, FREE = Length(25, 250), Length(60, 600), Length(160, 1500)
+
+
 def train_network(problem: Problem, request: Request) -> tuple[Problem, Run]:
-    advice = {
-        "optimizer": Choice(AdamW(weight_decay=0.1), "the usual one for networks"),
-        "lr": Choice(0.01, "the usual one on standardised columns"),
-        "schedule": Choice(DECAY, "down to zero"),
-    }
-    return problem, descend_automatically(problem.objective, request, advice)
+    """Train with all that the request and the options leave open chosen."""
+    recipe, options = _Recipe(problem, request), problem.options
+    chosen = {}
+    if options.l2 is None:
+        restraint, why = recipe.best_restraint()
+        problem = problem.regularised(**recipe.changes(restraint, problem.training.evidence))
+        names = ["l2"] + ["dropout"] * (options.dropout is None)
+        chosen = {name: Choice(float(getattr(problem.options, name)), why) for name in names}
+    objective = problem.objective
+    if request.start is None:
+        request = replace(request, start=GAIN * objective.start)
+        chosen["start"] = Choice(
+            f"Glorot x {GAIN}", "as hidden units pass on only part of a signal"
+        )
+    is_free = objective.l2 * problem.training.evidence < 2
+    run = descend_automatically(objective, request, recipe.advice(FREE if is_free else RESTRAINED))
+    return problem, replace(run, chosen={**run.chosen} | {n: str(c) for n, c in chosen.items()})
+
+
+def network_batch(rows: int) -> int:
+    return 32 if rows < 1500 else 64 if rows < 6000 else 128 if rows < 100_000 else 256
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    problem: Problem
+    request: Request
+
+    def advice(self, length: Length) -> dict[str, Choice]:
+        objective, hidden = self.problem.objective, self.problem.options.hidden
+        lr = RATE * min((USUAL_WIDTH / max(hidden)) ** 0.75, 2) * min(2 / len(hidden), 1)
+        return {
+            "optimizer": Choice(Adam(), "the usual one for networks"),
+            "lr": Choice(lr, "for layers of this width and number"),
+            "schedule": Choice(DECAY, "down to zero after a short warm-up"),
+            "batch_size": Choice(self._batch, "for the number of rows"),
+            "steps": Choice(
+                self._steps(objective, length), "for the size of the model and the data"
+            ),
+        }
+
+    def changes(self, restraint: Restraint, rows: float) -> dict[str, float]:
+        """A restraint as `l2` and `dropout`. A narrow layer has few units to spare."""
+        options = self.problem.options
+        dropout = restraint.dropout * min(min(options.hidden) / USUAL_WIDTH, 1)
+        given = options.dropout
+        return {"l2": restraint.penalty / rows, "dropout": dropout if given is None else given}
+
+    def best_restraint(self) -> tuple[Restraint, str]:
+        """Try the two middle rungs, and then the two beyond the better one."""
+        has_classes = bool(self.problem.target.classes)
+        ladder = [Restraint(*rung) for rung in (FOR_CLASSES if has_classes else FOR_QUANTITIES)]
+        if not (folds := self._folds()):
+            return ladder[UNTRIED_RUNG], "a mild one, as the run is too small for trials"
+        doubt = DOUBT * has_classes / sum(held.n_rows for _, held in folds)
+        losses: dict[int, float] = {}
+
+        def best_after(*rungs: int) -> int:
+            trials = [(ladder[rung], *fold) for rung in rungs for fold in folds]
+            found = cores.spread(
+                lambda t: self._trial(*t), trials, self.problem.objective.concurrent
+            )
+            losses.update(zip(rungs, np.reshape(found, (len(rungs), -1)).mean(axis=1), strict=True))
+            return min(losses, key=lambda rung: losses[rung] + doubt * abs(rung - USUAL_RUNG))
+
+        with progress.stage("trying penalties"):
+            is_noisy = best_after(USUAL_RUNG, USUAL_RUNG - 1) == USUAL_RUNG
+            best = best_after(4, 5) if is_noisy else best_after(1, 0)
+        return ladder[best], "the best in short trials on held-out rows"
+
+    @property
+    def _batch(self) -> int | None:
+        if self.request.batch_size:
+            return self.request.rows_per_step
+        rows = self.problem.objective.n_rows
+        return network_batch(rows) if rows > network_batch(rows) else None
+
+    def _steps(self, objective: Supervised, length: Length) -> int:
+        epoch = objective.steps_per_epoch(self._batch)
+        share = min((USUAL_PASS / (objective.n_rows * objective.row_work)) ** 0.35, 1)
+        return max(math.ceil(share * max(length.epochs, length.fewest_steps / epoch)), 2) * epoch
+
+    @property
+    def _longest_trial(self) -> float:
+        """Trials are to cost no more than a run whose length was given."""
+        request, objective = self.request, self.problem.objective
+        if request.epochs:
+            return request.epochs * objective.steps_per_epoch(self._batch) / 4
+        return (request.steps or math.inf) / 4
+
+    def _folds(self) -> list[tuple[Supervised, Supervised]]:
+        objective, seed = self.problem.objective, self.request.seed
+        if objective.n_rows < FEWEST_ROWS or 4 * self._longest_trial < SHORTEST_WORTH_TRIALS:
+            return []
+        try:
+            if objective.n_rows > MOST_TRIAL_ROWS:
+                objective = objective.split(MOST_TRIAL_ROWS / objective.n_rows, seed + 1)[1]
+            count = 2 if objective.n_rows < FEW_ROWS else 1
+            return [objective.split(HELD_OUT, seed + 1 + fold) for fold in range(count)]
+        except InputError:  # no class can spare a row
+            return []
+
+    def _trial(self, restraint: Restraint, training: Supervised, held_out: Supervised) -> float:
+        """The held-out loss after a short run, at twice the rate to make up for that."""
+        problem, request = self.problem, self.request
+        rows = problem.training.evidence * training.n_rows / problem.objective.n_rows
+        objective = training.replace(**self.changes(restraint, rows))
+        steps = int(min(self._steps(objective, TRIAL), self._longest_trial))
+        lr = 2 * self.advice(TRIAL)["lr"].value
+        settings = Settings(
+            Adam(), lr, steps, self._batch, DECAY, request.clip, request.seed, path_points=2
+        )
+        loss = held_out.value(train(objective, settings, start=GAIN * objective.start).params)
+        return loss if math.isfinite(loss) else math.inf
