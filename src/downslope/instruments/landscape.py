@@ -11,7 +11,13 @@ from downslope.engine.objective import Objective
 from downslope.errors import InputError, unknown
 from downslope.instruments import landscape_planes as planes
 from downslope.instruments.landscape_data import Landscape, coordinates_of
-from downslope.instruments.landscape_path import Trail, losses_at, point_of, record_of
+from downslope.instruments.landscape_path import (
+    Trail,
+    before_runaway,
+    losses_at,
+    point_of,
+    record_of,
+)
 
 MAX_SIZE = 2001
 
@@ -80,7 +86,7 @@ def cells(objective: Objective, origin: Array, axes: Array, xs: Array, ys: Array
 
 
 def _as_trained(objective: Objective, run: Any) -> Objective:
-    """The objective with the buffers that go with a run's parameters."""
+    """The objective with the buffers that a run ended on, unless it ran away with them."""
     if not isinstance(objective, Objective):
         raise InputError(
             f"landscape needs an objective first, not a {type(objective).__name__}. "
@@ -88,7 +94,10 @@ def _as_trained(objective: Objective, run: Any) -> Objective:
         )
     record = record_of(run)
     if record and record.state.buffers.shape == objective.start_buffers.shape != (0,):
-        return objective.with_buffers(record.trained.start_buffers)
+        trained = objective.with_buffers(record.trained.start_buffers)
+        ends = np.array([objective.value(record.start), trained.value(record.params)])
+        is_sound = record.stop != "blew_up" and np.isfinite(trained.start_buffers).all()
+        return trained if is_sound and before_runaway(ends) == 2 else objective
     return objective
 
 

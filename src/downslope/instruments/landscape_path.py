@@ -33,7 +33,7 @@ class Trail:
             points, steps = points[kept], steps[kept]
         points = points.astype(np.float64)
         losses = losses_at(objective, points)
-        held = _before_runaway(losses)
+        held = before_runaway(losses)
         if held < len(points):
             end = points[np.argmin(np.nan_to_num(losses[:held], nan=np.inf))]
         center = end if at is None else point_of(objective, at)
@@ -92,7 +92,7 @@ def _spread_out(points: Array) -> Array:
     return np.unique(np.searchsorted(progress, np.linspace(0, progress[-1], PLANE_POINTS)))
 
 
-def _before_runaway(losses: Array) -> int:
+def before_runaway(losses: Array) -> int:
     """All the points or, if the path ends far above its start, those before it took off."""
     if len(losses) < 2 or not np.isfinite(losses[0]):
         return len(losses)

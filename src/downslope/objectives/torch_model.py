@@ -18,13 +18,17 @@ from downslope.engine.record import Record, State, Trace
 from downslope.engine.settings import Settings
 from downslope.engine.stepper import Stepper, python_stepper
 from downslope.errors import InputError
-from downslope.objectives.pytorch import nests, probe
-from downslope.objectives.pytorch.data import Data, Piece, read_data
+from downslope.objectives.pytorch import faults, nests, probe
+from downslope.objectives.pytorch.batch import Piece
+from downslope.objectives.pytorch.copies import digest_of, layout_of, unwrapped
+from downslope.objectives.pytorch.data import Data
 from downslope.objectives.pytorch.facts import facts, is_linear
-from downslope.objectives.pytorch.hessian import hessian
-from downslope.objectives.pytorch.loss import Criterion
-from downslope.objectives.pytorch.network import Network, unwrapped, write_buffers
+from downslope.objectives.pytorch.hessian import NoSecondDerivative, hessian
+from downslope.objectives.pytorch.listeners import Listener
+from downslope.objectives.pytorch.loss import Criterion, labels_counted_in
+from downslope.objectives.pytorch.network import Network
 from downslope.objectives.pytorch.plane import plane
+from downslope.objectives.pytorch.reading import read_data
 
 
 class TorchModel(Objective):
@@ -46,7 +50,7 @@ class TorchModel(Objective):
     (3.0, 2.0)
     """
 
-    def __init__(self, model: nn.Module, loss_fn: Callable[..., Any] | None, data: Any) -> None:
+    def __init__(self, model: nn.Module, loss_fn: Any, data: Any) -> None:
         self._set_up(model, Network(model, loss_fn), data)
 
     def _set_up(self, model: nn.Module, network: Network, data: Any) -> None:
@@ -56,10 +60,11 @@ class TorchModel(Objective):
             name = self.name_of(int(np.isfinite(self.start).argmin()))
             raise InputError(f"The model's {name} is not finite. Load or make fresh weights.")
         rows = read_data(data, has_targets=self.criterion.function is not None)
-        self.traits = probe.examine(self.network, rows, model)
+        self.traits = probe.examine(self.network, rows)
         self.start_buffers, self.noisy = self.network.buffers(), self.traits.noisy
         self.convex = self.criterion.kind not in (None, "binary", "nll") and is_linear(self.network)
         self.smooth = not (self.convex and self.criterion.kind == "mae")
+        self.call_work = 1e6 + 3e5 * len(network.parameters)
         self._copied: dict[str, str] = {}  # the model's digest after a `copy_to`, and before it
         self._hold(rows)
 
@@ -68,17 +73,24 @@ class TorchModel(Objective):
         self.data, self.n_rows, self._has_gaps = data, data.n_rows, False
         vars(self).pop("known_fingerprint", None)
         for piece in data.sample():
-            for row, error in probe.gaps(piece):
+            faults.require_good_targets(piece, self.criterion, self.traits.classes)
+            for row, error in () if self._has_gaps else faults.gaps(piece):
                 self._has_gaps = True
                 loss, gradient = self(self.start, data.rows_around(row))
                 if not (math.isfinite(loss) and np.isfinite(gradient).all()):
                     raise error
-            if self._has_gaps:
-                return
 
     @property
     def criterion(self) -> Criterion:
         return self.network.criterion
+
+    @property
+    def row_work(self) -> float:
+        return max(self.traits.row_work, self.start.size / 100)
+
+    @property
+    def label(self) -> str:
+        return f"{type(self.network.model).__name__} (PyTorch)"
 
     def value(self, params: ArrayLike, rows: Array | None = None) -> float:
         return self._evaluate(params, rows, gradients=False)[0]
@@ -89,9 +101,18 @@ class TorchModel(Objective):
         return self._evaluate(params, rows, gradients=True)
 
     def training_gradient(self, params: Array, batch: Batch) -> tuple[float, Array]:
+        piece = self._placed(self.data.for_step(batch.rows, batch.step, batch.seed))
+        try:
+            return self._step(params, batch, piece, is_training=True)
+        except ValueError as error:  # a last batch of one row has no spread for BatchNorm
+            if "more than 1 value per channel" not in str(error):
+                raise
+        return self._step(params, batch, piece, is_training=False)
+
+    def _step(
+        self, params: Array, batch: Batch, piece: Piece, is_training: bool
+    ) -> tuple[float, Array]:
         network = self.network
-        piece = network.placed(self.data.for_step(batch.rows, batch.step, batch.seed))
-        is_training = len(piece.rows) != 1 or not network.has_batch_norm  # one row has no spread
         with network.running(is_training, gradients=True):
             network.load(params, batch.buffers)
             loss = self.loss_on(piece, batch.seed, batch.step)
@@ -132,15 +153,15 @@ class TorchModel(Objective):
         if not np.isfinite(params).all() or (is_run and record.stop == "blew_up"):
             raise InputError("These weights have blown up, so the model was left as it was.")
         named, shapes = dict(unwrapped(model).named_parameters()), self.network.shaped(params)
-        if _layout(model) != _layout(self.network.model):
+        if layout_of(model) != layout_of(self.network.model):
             raise InputError("This model is built differently from the one that was trained.")
         before = self._model_digest()
         with torch.no_grad():
             for name, values in zip(self.network.names, shapes, strict=True):
                 named[name].copy_(values)
         if is_run:
-            write_buffers(self.network.live(model), record.trained.start_buffers)
-        self._copied[_digest_of(self.model)] = before
+            self.network.write_buffers(record.trained.start_buffers, model)
+        self._copied[digest_of(self.model)] = before
 
     def precise(self) -> Self:
         if self.start.dtype == np.float64:
@@ -158,7 +179,7 @@ class TorchModel(Objective):
         """Exact, unless some operation has no second derivative: then from two gradients."""
         params = self.checked(params)
         if not self.traits.has_own_backward:
-            with suppress(RuntimeError):
+            with suppress(NoSecondDerivative):
                 exact = hessian(self, params)
                 exact(params)
                 return exact
@@ -192,25 +213,40 @@ class TorchModel(Objective):
         return None if self.criterion.kind in (None, "nll") else 0.0
 
     def fingerprint(self) -> str:
-        data = [nests.to_numpy(t) for piece in self.data.sample() for t in nests.tensors(piece[:2])]
+        data = [nests.summary(t) for piece in self.data.sample() for t in nests.tensors(piece[:2])]
         batches = self.n_rows, self.data.own_batches
         return digest(self._model_digest(), self.criterion.description, batches, self.start, *data)
 
     def __repr__(self) -> str:
         return f"<TorchModel: {type(self.network.model).__name__}, {self.start.size} parameters>"
 
-    def weighed_pieces(self, rows: Array | None = None) -> Iterator[tuple[Piece, float]]:
-        """The batches of an evaluation, on the device, each with its weight in the whole loss."""
-        for piece in map(self.network.placed, self.data.pieces(rows, self.traits.chunk_rows)):
-            if weight := self.criterion.weight(piece):
-                yield piece, weight
+    def pieces(self, rows: Array | None = None) -> Iterator[Piece]:
+        """The batches of an evaluation, on the device."""
+        may_cut = self.criterion.kind or not self.data.is_one_batch
+        return map(
+            self._placed, self.data.pieces(rows, self.traits.chunk_rows if may_cut else None)
+        )
+
+    def _placed(self, piece: Piece) -> Piece:
+        if not self.data.is_in_memory:
+            faults.require_good_targets(piece, self.criterion, self.traits.classes)
+        return self.network.placed(piece)
+
+    def weighed_loss(self, piece: Piece) -> tuple[Tensor, float]:
+        """One batch's loss, and its weight in the whole: 0 if all of it is padding."""
+        if not self.traits.counts_labels or self.criterion.is_sum:
+            return self.loss_on(piece), self.criterion.weight(piece, self.traits.classes)
+        counts: list[float | None] = []
+        with Listener(lambda call: counts.append(labels_counted_in(call))):
+            loss = self.loss_on(piece)
+        return loss, next((count for count in counts if count is not None), len(piece.rows))
 
     def loss_on(self, piece: Piece, *key: int) -> Tensor:
         """One batch's loss, under the parameters that are loaded. `key` seeds any dropout."""
         with self.network.seeded(*key or [0]):
             loss = self.network.loss(piece)
         if not (self._has_gaps or self.data.is_in_memory or math.isfinite(loss.item())):
-            for _, error in probe.gaps(piece):
+            for _, error in faults.gaps(piece):
                 raise error
         return loss
 
@@ -221,33 +257,15 @@ class TorchModel(Objective):
         summed, slopes, weights = 0.0, np.zeros(self.start.size if gradients else 0), 0.0
         with self.network.running(gradients=gradients):
             self.network.load(self.checked(params), self.start_buffers)
-            for piece, weight in self.weighed_pieces(rows):
-                loss = self.loss_on(piece)
-                summed, weights = summed + weight * loss.item(), weights + weight
-                if gradients:
+            for loss, weight in map(self.weighed_loss, self.pieces(rows)):
+                if weight:
+                    summed, weights = summed + weight * loss.item(), weights + weight
+                if weight and gradients:
                     slopes += np.float64(weight) * self.network.gradient(loss)
         whole = self.criterion.whole
         return whole(summed, weights), whole(slopes, weights).astype(self.start.dtype)
 
     def _model_digest(self) -> str:
         """Of the user's model as it is now. What `copy_to` wrote into it counts as no change."""
-        now = _digest_of(self.model)
+        now = digest_of(self.model)
         return self._copied.get(now, now)
-
-
-def _layout(model: nn.Module) -> list[tuple[str, Any]]:
-    inner = unwrapped(model)
-    tensors = [*inner.named_parameters(), *inner.named_buffers()]
-    return [(name, tensor.shape) for name, tensor in tensors]
-
-
-def _digest_of(model: nn.Module) -> str:
-    inner = unwrapped(model)
-    layers = [(type(module).__name__, _plain_settings(module)) for module in inner.modules()]
-    frozen = [parameter.requires_grad for parameter in inner.parameters()]
-    return digest(layers, frozen, *map(nests.to_numpy, [*inner.parameters(), *inner.buffers()]))
-
-
-def _plain_settings(module: nn.Module) -> list[Any]:
-    """Those that a layer declares constant, such as a dropout rate. Its mode is not among them."""
-    return [getattr(module, name, None) for name in getattr(module, "__constants__", ())]

@@ -13,7 +13,8 @@ from downslope.engine.native.memory import Array
 from downslope.engine.objective import Batch
 from downslope.engine.settings import Settings
 from downslope.errors import InputError
-from downslope.objectives.pytorch.network import Network, private_copy, trainable
+from downslope.objectives.pytorch.copies import digest_of, trainable
+from downslope.objectives.pytorch.network import Network
 from downslope.objectives.torch_model import TorchModel
 
 _MEMORIES = {
@@ -42,20 +43,17 @@ class Followed(TorchModel):
         self, model: nn.Module, optimizer: torch.optim.Optimizer, loss_fn: Any, data: Any
     ) -> None:
         groups = {id(p): group for group in optimizer.param_groups for p in group["params"]}
-        snapshot, own_loss = private_copy(model, loss_fn)
-        theirs = trainable(model)
-        if not any(id(parameter) in groups for parameter in theirs.values()):
+        theirs = {name: p for name, p in trainable(model).items() if id(p) in groups}
+        if not theirs:
             raise InputError(
                 "The optimiser holds none of this model's parameters, so the model would never "
                 "learn. Make it from model.parameters(), after the model."
             )
         if any(group.get("maximize") for group in groups.values()):
             raise InputError("watch follows a loss that falls. Negate it, and leave maximize out.")
-        for name, parameter in trainable(snapshot).items():
-            parameter.requires_grad_(id(theirs[name]) in groups)
         self.decay: Array | None = None
-        self._set_up(model, Network(snapshot, own_loss), data)
-        self.model = snapshot
+        self._set_up(model, Network(model, loss_fn, theirs), data)
+        self._first_digest = digest_of(model)
         self.originals = [theirs[name] for name in self.network.names]
         decays = [_coupled_decay(optimizer, groups[id(p)]) for p in self.originals]
         if any(decays):
@@ -65,20 +63,20 @@ class Followed(TorchModel):
         loss, gradient = super().training_gradient(params, batch)
         return loss, gradient if self.decay is None else gradient + self.decay * params
 
+    def _model_digest(self) -> str:
+        return self._first_digest
 
-def follow(optimizer: torch.optim.Optimizer) -> tuple[ours.Optimizer, list[str]]:
+
+def follow(
+    optimizer: torch.optim.Optimizer, objective: Followed
+) -> tuple[ours.Optimizer, list[str]]:
     """Our nearest update rule, with a note on each way in which it differs."""
     group, name = optimizer.param_groups[0], type(optimizer).__name__
     kind = _kind(optimizer, group)
     given = group | dict(zip(("beta1", "beta2"), group.get("betas", ()), strict=False))
+    given["eps"] = given.get("eps") or None  # ours cannot be 0
     names = [f.name for f in fields(kind) if isinstance(given.get(f.name), int | float | Tensor)]
-    rule = kind(
-        **{
-            setting: float(given[setting])
-            for setting in names
-            if given[setting] or setting != "eps"
-        }
-    )
+    rule = kind(**{setting: float(given[setting]) for setting in names})
     left_out = [option for option in _UNMATCHED if group.get(option)]
     if kind is ours.RMSProp and group.get("momentum"):
         left_out.append("momentum")
@@ -90,6 +88,9 @@ def follow(optimizer: torch.optim.Optimizer) -> tuple[ours.Optimizer, list[str]]
         notes.append(
             "The optimiser has several rates. The first group's is shown, and tried on all."
         )
+    held = sum(p.requires_grad for each in optimizer.param_groups for p in each["params"])
+    if held > len(objective.originals):
+        notes.append("The optimiser also trains parameters outside the model. Trials do not.")
     return rule, notes
 
 
@@ -134,7 +135,7 @@ def _candidates(factors: Array, steps: Array, total: int) -> list[schedules.Sche
         found += [schedules.Constant(warmup=warmup)]
         for end in (0.0, last):
             found += [schedules.Cosine(end, warmup=warmup), schedules.Linear(end, warmup=warmup)]
-        if len(falls) and (every := int(steps[falls[0]]) - warmup) > 0:
+        if len(falls) and (every := int(steps[falls[0]]) - warmup) > 1:
             gamma = float(factors[falls[0]] / factors[falls[0] - 1])
             found += [schedules.Step(every, gamma, warmup=warmup)]
         if last > 0:

@@ -9,7 +9,8 @@ from torch import Tensor, nn
 
 from downslope.engine.native.memory import Array
 from downslope.objectives.pytorch import nests
-from downslope.objectives.pytorch.loss import OVER_CLASSES, Criterion, Listener
+from downslope.objectives.pytorch.listeners import Call, Listener
+from downslope.objectives.pytorch.loss import OVER_CLASSES, Criterion
 from downslope.objectives.pytorch.network import Network
 from downslope.objectives.supervised_facts import SAMPLE_ROWS, column_facts, count_units
 
@@ -27,31 +28,33 @@ def facts(objective: "TorchModel", params: Array) -> dict[str, Any]:
     piece, found = network.placed(objective.data.few_rows(rows)), dict[str, Any]()
     activations: list[tuple[str, Tensor]] = []
 
-    def note_activation(name: str, result: Any) -> None:
-        if name in ("relu", "tanh", "sigmoid"):
-            activations.append((name, result.clone()))
-
-    def note_loss(name: str, arguments: tuple[Any, ...]) -> None:
-        if name == "cross_entropy" and arguments and _are_probabilities(arguments[0]):
-            found["softmax_floor"] = math.log(1 + (arguments[0].shape[1] - 1) / math.e)
+    def note(call: Call) -> None:
+        if call.name in ("relu", "tanh", "sigmoid"):
+            activations.append((call.name, call.result.clone()))
+        elif call.name == "cross_entropy" and _are_probabilities(scores := call.arguments[0]):
+            floor = math.log(1 + (scores.shape[1] - 1) / math.e)
+            found["softmax_floor"] = floor * (objective.data.all_rows if criterion.is_sum else 1)
 
     with network.running(), network.seeded(0):
         network.load(params, objective.start_buffers)
-        with Listener(before=note_loss, after=note_activation):
-            outputs = network.outputs(piece)
-            criterion(outputs, nests.each(torch.clone, piece.targets))
+        with Listener(after=note):
+            if not network.loss(piece).isfinite():
+                return _column_facts(piece.inputs)
+        outputs = network.outputs(piece)
         found |= _count_units(network, activations, outputs)
         if criterion.kind and isinstance(piece.targets, Tensor):
             found |= _against_targets(objective, *criterion.matched(outputs, piece.targets))
-    inputs = piece.inputs
-    if isinstance(inputs, Tensor) and inputs.ndim == 2 and inputs.is_floating_point():
-        found |= column_facts(nests.to_numpy(inputs), None)
-    return found
+    return found | _column_facts(piece.inputs)
 
 
 def is_linear(network: Network) -> bool:
     working = [m for m in network.model.modules() if type(m) not in _NO_ARITHMETIC]
     return [type(module) for module in working] == [nn.Linear]
+
+
+def _column_facts(inputs: Any) -> dict[str, Any]:
+    is_table = isinstance(inputs, Tensor) and inputs.ndim == 2 and inputs.is_floating_point()
+    return column_facts(nests.to_numpy(inputs), None) if is_table else {}
 
 
 def _are_probabilities(scores: Tensor) -> bool:
@@ -65,7 +68,7 @@ def _count_units(
 ) -> dict[str, int]:
     """A unit is a feature or, in an image or a convolved signal, a channel."""
     ends = [output.flatten() for output in nests.tensors(outputs)]
-    has_signals = any(isinstance(module, nn.Conv1d) for module in network.model.modules())
+    has_signals = network.has(nn.Conv1d)
     counts = np.zeros(3, int)
     for kind, values in activations:
         if values.ndim > 1 and not any(torch.equal(values.flatten(), end) for end in ends):
@@ -84,7 +87,7 @@ def _against_targets(objective: "TorchModel", outputs: Tensor, targets: Tensor) 
     if _all_right(criterion, outputs, targets):
         found["separable"] = all(
             _all_right(criterion, *criterion.matched(network.outputs(piece), piece.targets))
-            for piece, _ in objective.weighed_pieces()
+            for piece in objective.pieces()
         )
     return found
 

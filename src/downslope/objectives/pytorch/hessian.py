@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from copy import copy
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -18,6 +18,10 @@ KEPT_BYTES = 2**28  # of activations: up to this much, the gradient's graph serv
 Slopes = tuple[float, tuple[Tensor | None, ...]]  # a batch's weight, and its gradient with a graph
 
 
+class NoSecondDerivative(Exception):
+    """Some operation of the model cannot be differentiated twice."""
+
+
 def hessian(original: "TorchModel", params: Array) -> Callable[[Array], Array]:
     objective = copy(original)  # with a network of its own, which nothing else will load
     network = objective.network = original.network.copy()
@@ -25,6 +29,7 @@ def hessian(original: "TorchModel", params: Array) -> Callable[[Array], Array]:
     rows = objective.data.all_rows
     kept = list(_slopes(objective)) if rows * objective.traits.row_bytes <= KEPT_BYTES else None
 
+    @torch.inference_mode(False)
     def times(vector: Array) -> Array:
         parts, summed, weights = network.shaped(vector), np.zeros(params.size), 0.0
         for weight, slopes in kept or _slopes(objective):
@@ -32,12 +37,11 @@ def hessian(original: "TorchModel", params: Array) -> Callable[[Array], Array]:
                 i for i, slope in enumerate(slopes) if slope is not None and slope.requires_grad
             ]
             if live:
-                product = torch.autograd.grad(
-                    [slopes[i] for i in live],  # type: ignore[misc]
+                product = _differentiate(
+                    [slopes[i] for i in live],
                     network.parameters,
                     [parts[i] for i in live],
                     retain_graph=kept is not None,
-                    allow_unused=True,
                 )
                 summed += weight * network.flat(product).astype(np.float64)
             weights += weight
@@ -46,13 +50,19 @@ def hessian(original: "TorchModel", params: Array) -> Callable[[Array], Array]:
     return times
 
 
+def _differentiate(*arguments: Any, **options: Any) -> tuple[Tensor, ...]:
+    try:
+        return torch.autograd.grad(*arguments, **options | {"allow_unused": True})
+    except RuntimeError as error:
+        raise NoSecondDerivative from error
+
+
 def _slopes(objective: "TorchModel") -> Iterator[Slopes]:
     network = objective.network
-    for piece, weight in objective.weighed_pieces():
+    for piece in objective.pieces():
         # Only the plain kernels of attention and recurrent layers can be differentiated twice.
         with network.running(gradients=True), sdpa_kernel(SDPBackend.MATH):
-            loss = objective.loss_on(piece)
-            slopes = torch.autograd.grad(
-                loss, network.parameters, create_graph=True, allow_unused=True
-            )
-        yield weight, slopes
+            loss, weight = objective.weighed_loss(piece)
+            slopes = _differentiate(loss, network.parameters, create_graph=True)
+        if weight:
+            yield weight, slopes

@@ -1,25 +1,51 @@
 """Tensors, alone or nested in tuples, lists and dicts."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from downslope.engine.native.memory import Array
+from downslope.objectives.kernels.checksum import scan
 
 
-def each(change: Callable[[Tensor], Any], nest: Any) -> Any:
-    """The same nest with each tensor changed."""
-    if isinstance(nest, Tensor):
+def each(change: Callable[[Any], Any], nest: Any, kind: Any = Tensor) -> Any:
+    """The same nest with each tensor, or each thing of another kind, changed."""
+    if isinstance(nest, kind):
         return change(nest)
     if isinstance(nest, Mapping):
-        return {name: each(change, part) for name, part in nest.items()}
+        return {name: each(change, part, kind) for name, part in nest.items()}
     if isinstance(nest, tuple | list):
-        parts = [each(change, part) for part in nest]
+        parts = [each(change, part, kind) for part in nest]
         return type(nest)(*parts) if hasattr(nest, "_fields") else type(nest)(parts)
     return nest
+
+
+@runtime_checkable
+class _Movable(Protocol):
+    """A packed sequence or a batch of graphs, say: it knows what of it belongs on a device."""
+
+    def to(self, device: torch.device) -> Any: ...
+
+
+def moved(nest: Any, device: torch.device, real: torch.dtype) -> Any:
+    """The same nest on a device, with its real numbers in one precision."""
+
+    def move(part: Any) -> Any:
+        if isinstance(part, Tensor):
+            dtype = real if part.is_floating_point() else None
+            return part.to(device, dtype, copy=part.is_inference())  # autograd refuses those
+        return part.to(device)
+
+    is_plain = all(isinstance(part, Tensor) for part in nest)  # a protocol is slow to test for
+    return each(move, nest, Tensor if is_plain else (Tensor, _Movable))
+
+
+def are_same(first: Any, second: Any) -> bool:
+    pairs = zip(tensors(first), tensors(second), strict=True)
+    return all(np.array_equal(to_numpy(a), to_numpy(b), equal_nan=True) for a, b in pairs)
 
 
 def named(name: str, nest: Any) -> Iterator[tuple[str, Tensor]]:
@@ -54,6 +80,14 @@ def to_numpy(tensor: Tensor) -> Array:
     is_narrow = tensor.is_floating_point() and tensor.element_size() < 4
     dense = tensor.detach() if tensor.layout == torch.strided else tensor.detach().to_dense()
     return (dense.float() if is_narrow else dense).cpu().numpy()
+
+
+def summary(tensor: Tensor) -> Any:
+    """What stands for a tensor in a digest: itself or, if it is large, a far quicker checksum."""
+    values = np.ascontiguousarray(to_numpy(tensor))
+    if values.nbytes < 2**22 or values.nbytes % 4:
+        return values
+    return values.shape, scan(values.reshape(-1).view(np.uint32))[0]
 
 
 def _holds_numbers(values: Any) -> bool:

@@ -4,8 +4,9 @@ Each batch is read once and serves every cell. A layer that is fed by the data a
 its weights, so its output at any cell is a blend of its outputs for the plane's three vectors.
 """
 
+import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,42 +15,76 @@ from torch import Tensor, nn
 
 from downslope.engine import progress
 from downslope.engine.native.memory import Array
-from downslope.objectives.pytorch.data import Piece
-from downslope.objectives.pytorch.network import Network, write_buffers
+from downslope.objectives.pytorch.batch import Piece
+from downslope.objectives.pytorch.network import Network
 
 if TYPE_CHECKING:
     from downslope.objectives.torch_model import TorchModel
 
 _LINEAR = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d)
+Axes = list[tuple[Tensor, ...]]  # for each parameter: its part of the three vectors
+Products = dict[nn.Module, list[Tensor]]  # for a layer: its outputs for them
 
 
 def plane(objective: "TorchModel", vectors: list[Array], xs: Array, ys: Array) -> Array:
     """`vectors` are the centre and the two directions."""
-    network, criterion, buffers = objective.network, objective.criterion, objective.start_buffers
+    network, buffers = objective.network, objective.start_buffers
     sums, weights, done = np.zeros((len(ys), len(xs))), 0.0, 0
-    parameters = [parameter.data for parameter in network.parameters]
     axes = list(zip(*map(network.shaped, vectors), strict=True))
-    for piece, weight in objective.weighed_pieces():
+    for piece in objective.pieces():
+        with network.running():
+            network.load(vectors[0], buffers)
+            loss, weight = objective.weighed_loss(piece)
+        if not weight:
+            continue
         products = _first_products(network, piece, vectors, buffers)
-        terms = [*axes, *products.values()]
-        blends = [torch.empty_like(center) for center, _, _ in products.values()]
+        products = _interleaved(objective, piece, axes, products, loss.item()) or products
         for j, y in enumerate(ys.tolist()):
-            with network.running(), _answering(dict(zip(products, blends, strict=True))):
-                write_buffers(network.live(), buffers)
-                bases = [torch.add(center, up, alpha=y) for center, _, up in terms]
-                for i, x in enumerate(xs.tolist()):
-                    for base, term, cell in zip(bases, terms, parameters + blends, strict=True):
-                        torch.add(base, term[1], alpha=x, out=cell)
-                    sums[j, i] += weight * objective.loss_on(piece).item()
+            sums[j] += weight * _line(objective, piece, axes, products, xs.tolist(), y)
             done += len(piece.rows)
             progress.report("landscape", done, objective.data.all_rows * len(ys))
         weights += weight
-    return criterion.whole(sums, weights)
+    return objective.criterion.whole(sums, weights)
+
+
+def _line(
+    objective: "TorchModel", piece: Piece, axes: Axes, products: Products, xs: list[float], y: float
+) -> Array:
+    """One batch's losses along a line of cells."""
+    network, losses = objective.network, np.empty(len(xs))
+    terms = [*axes, *products.values()]
+    with network.running():
+        blends = {layer: torch.empty_like(center) for layer, (center, _, _) in products.items()}
+        cells = [*(parameter.data for parameter in network.parameters), *blends.values()]
+        bases = [torch.add(center, up, alpha=y) for center, _, up in terms]
+        network.write_buffers(objective.start_buffers)
+        with _answering(blends):
+            for i, x in enumerate(xs):
+                for base, (_, across, _), cell in zip(bases, terms, cells, strict=True):
+                    torch.add(base, across, alpha=x, out=cell)
+                losses[i] = objective.loss_on(piece).item()
+    return losses
+
+
+def _interleaved(
+    objective: "TorchModel", piece: Piece, axes: Axes, products: Products, center_loss: float
+) -> Products | None:
+    """Images with their channels side by side, if the model takes them: pooling is far faster."""
+    images = {
+        layer: [image.contiguous(memory_format=torch.channels_last) for image in outputs]
+        for layer, outputs in products.items()
+        if isinstance(layer, nn.Conv2d) and outputs[0].ndim == 4 and outputs[0].is_cpu
+    }
+    with suppress(RuntimeError):  # as `view` raises
+        if images:
+            (loss,) = _line(objective, piece, axes, products | images, [0.0], 0.0)
+            return products | images if math.isclose(loss, center_loss, rel_tol=1e-4) else None
+    return None
 
 
 def _first_products(
     network: Network, piece: Piece, vectors: list[Array], buffers: Array
-) -> dict[nn.Module, list[Tensor]]:
+) -> Products:
     """For each linear layer that sees the same input all over the plane, its three outputs."""
     center, across, up = vectors
     with network.running(gradients=True):
@@ -58,7 +93,7 @@ def _first_products(
             for params in (center, center + across + up)
         )
     fed = {m: seen for m, seen in here.items() if m in there and torch.equal(seen, there[m])}
-    products: dict[nn.Module, list[Tensor]] = {layer: [] for layer in fed}
+    products: Products = {layer: [] for layer in fed}
     with network.running():
         for vector in vectors:
             network.load(vector, buffers)
@@ -81,7 +116,7 @@ def _inputs_seen(
     try:
         network.load(params, buffers)
         with network.seeded(0):
-            network.outputs(piece)
+            network.loss(piece)
     finally:
         for hook in hooks:
             hook.remove()

@@ -12,6 +12,7 @@ import torch
 
 # The global generators, and each private network, serve one computation at a time.
 TURN = threading.RLock()
+ORDER, READING = 1, 2  # keys that keep these streams of random numbers apart from dropout's
 
 
 class Source(NamedTuple):
@@ -45,6 +46,14 @@ OTHER_SOURCES = [
     Source(np.random.get_state, np.random.set_state, np.random.seed),
 ]
 HOST_SOURCES = [source_of(torch.default_generator), *OTHER_SOURCES]
+
+
+def sources_of(loader: Any) -> list[Source]:
+    """All that a loader may shuffle with."""
+    batcher = getattr(loader, "batch_sampler", None)
+    owners = loader, getattr(loader, "sampler", None), batcher, getattr(batcher, "sampler", None)
+    own = {getattr(owner, "generator", None) for owner in owners}
+    return HOST_SOURCES + [source_of(g) for g in own if isinstance(g, torch.Generator)]
 
 
 @contextmanager
