@@ -41,12 +41,12 @@ def check() -> None:
 
 def abandonable(work: Callable[..., T], *arguments: Any) -> T:
     """Do work that has no effect on the run until it is done, and so may be interrupted."""
-    _wish.at_once = True
+    before, _wish.at_once = _wish.at_once, True
     try:
         check()
         return work(*arguments)
     finally:
-        _wish.at_once = False
+        _wish.at_once = before
 
 
 def _on_interrupt(*_: Any) -> None:

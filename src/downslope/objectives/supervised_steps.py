@@ -32,17 +32,10 @@ class _Stepper(CompiledStepper):
     def __init__(
         self, objective: "Supervised", settings: Settings, state: State, trace: Trace, rows: int
     ) -> None:
-        self.idle, self.space = objective.passes.idle, objective.passes.borrow()
-        space, is_lazy = self.space, _is_lazy(objective, settings, rows)
-        space.job.set(
-            goal=GRADIENT,
-            is_training=True,
-            is_lazy=is_lazy,
-            l2=objective.l2,
-            first_row=0,
-            first_place=0,
-            batch_size=0,
-        )
+        space = self.space = objective.passes.borrow()
+        self.idle, is_lazy = objective.passes.idle, _is_lazy(objective, settings, rows)
+        space.job.set(goal=GRADIENT, is_training=True, is_lazy=is_lazy, l2=objective.l2)
+        space.job.set(first_row=0, first_place=0, batch_size=0)
         updating = 0 if is_lazy else objective.network.size * _UPDATE_SECONDS
         self.seconds = rows * objective.row_seconds + updating
         is_compiled = objective.loss.is_built_in()
@@ -67,7 +60,8 @@ class _Stepper(CompiledStepper):
         return stop
 
     def __del__(self) -> None:
-        self.idle.append(self.space)
+        if hasattr(self, "idle"):  # Ctrl-C may have come before there was anything to give back
+            self.idle.append(self.space)
 
 
 def _is_lazy(objective: "Supervised", settings: Settings, rows: int) -> bool:

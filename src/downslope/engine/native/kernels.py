@@ -22,6 +22,7 @@ import llvmlite.binding as llvm
 import numpy as np
 from platformdirs import user_cache_path
 
+from downslope.engine import interrupts
 from downslope.engine.native import machine
 from downslope.engine.native.memory import Struct, c_type
 
@@ -82,9 +83,10 @@ def kernel(function: Callable[..., float], real: np.dtype, data: np.dtype | None
     """The kernel for a function, with `Reals` and `Data` standing for these types."""
     key = (function, real, real if data is None else data)
     if key not in _loaded:
+        path = cache_folder() / f"{function.__name__}-{_digest(*key)}.kernel"
+        code = _read(path) or _elsewhere(_compile, path, *key)
         with _lock:
-            if key not in _loaded:
-                _loaded[key] = Kernel(function, _object_code(*key))
+            _loaded.setdefault(key, Kernel(function, code))
     return _loaded[key]
 
 
@@ -120,20 +122,36 @@ def _prototype(*annotations: Any) -> Any:
     return ctypes.CFUNCTYPE(ctypes.c_double, *map(c_type, annotations))
 
 
-def _object_code(function: Callable[..., float], real: np.dtype, data: np.dtype) -> bytes:
-    path = cache_folder() / f"{function.__name__}-{_digest(function, real, data)}.kernel"
+def _read(path: Path) -> bytes | None:
     with suppress(OSError):
         stored = path.read_bytes()
         if hashlib.sha256(stored[32:]).digest() == stored[:32]:
             return stored[32:]
-    _announce()
-    from downslope.engine.native.compiler import compile_object
+    return None
 
-    code = compile_object(function, real, data)
-    with suppress(OSError):  # with nowhere to write, each process compiles for itself
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path.write_bytes(hashlib.sha256(code).digest() + code)  # a torn write fails the check
-    return code
+
+def _compile(path: Path, function: Callable[..., float], real: np.dtype, data: np.dtype) -> bytes:
+    with _lock:
+        if code := _read(path):  # another thread was first
+            return code
+        _announce()
+        from downslope.engine.native.compiler import compile_object
+
+        code = compile_object(function, real, data)
+        with suppress(OSError):  # with nowhere to write, each process compiles for itself
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            path.write_bytes(hashlib.sha256(code).digest() + code)  # a torn write fails the check
+        return code
+
+
+def _elsewhere(work: Callable[..., bytes], *arguments: Any) -> bytes:
+    """Work on another thread: LLVM's calls back into Python would swallow a Ctrl-C on this one."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    pool = ThreadPoolExecutor(1)
+    result = pool.submit(work, *arguments)
+    pool.shutdown(wait=False)
+    return interrupts.abandonable(result.result)
 
 
 def _digest(function: Callable[..., float], real: np.dtype, data: np.dtype) -> str:
