@@ -10,6 +10,7 @@ from downslope.errors import InputError
 from downslope.instruments.diagnosis import Diagnosis
 from downslope.instruments.landscape import landscape as map_of
 from downslope.instruments.landscape_path import losses_at
+from downslope.lab import limits
 from downslope.lab.arithmetic import worked_step
 from downslope.lab.bench import Bench
 from downslope.lab.problems import Posed
@@ -17,7 +18,7 @@ from downslope.lab.scene import Recipe, Scene
 from downslope.training.run import Run, count_steps
 from downslope.views import survey
 from downslope.views.histories import History, chart, in_units, loss_curves, rate_curve
-from downslope.views.labels import arguments, words
+from downslope.views.labels import arguments, explained, words
 from downslope.views.predictions import model_picture
 from downslope.views.terrain import Trail, own_trail, path_losses, terrain, trail_on
 
@@ -120,6 +121,7 @@ def _facts(posed: Posed, run: Run) -> Json:
         "has_model": posed.sample is not None,
         "losses": posed.losses,
         "loss": posed.losses and objective.loss.name,
+        "task": posed.losses and objective.loss.task,
     }
 
 
@@ -176,7 +178,7 @@ def _window_around(run: Run, is_dragged: bool) -> Any:
 
 
 def _squared(window: Array, aspect: float | None) -> Array:
-    """Widened so that a unit is as long across as up: only then is a gradient square to a contour."""
+    """Widened until a unit is as long across as up, so that gradients cross contours squarely."""
     if not aspect or window.shape != (2, 2):
         return window
     width, height = spans = window[:, 1] - window[:, 0]
@@ -187,18 +189,18 @@ def _squared(window: Array, aspect: float | None) -> Array:
 
 
 def _diagnosis(posed: Posed, recipe: Recipe, diagnosis: Diagnosis) -> Json:
-    title = words(diagnosis.verdict)
-    explanation = diagnosis.explanation.removeprefix(f"{title}: ")
     return {
         "verdict": diagnosis.verdict,
-        "title": title,
-        "explanation": explanation[:1].upper() + explanation[1:],
+        "title": words(diagnosis.verdict),
+        "explanation": explained(diagnosis),
         "advice": diagnosis.advice,
         "fix": _fix(posed, recipe, diagnosis.fix) if diagnosis.fix and posed.is_live else None,
     }
 
 
-def _fix(posed: Posed, recipe: Recipe, fix: Json) -> Json:
+def _fix(posed: Posed, recipe: Recipe, fix: Json) -> Json | None:
+    if np.size(fix.get("start", ())) > limits.MAX_START:
+        return None  # the explanation still says what to do
     fixed = recipe.changed(fix)
     if fix.get("epochs"):
         fixed = fixed.changed(

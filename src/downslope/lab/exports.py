@@ -10,13 +10,14 @@ from downslope.engine.named import Named
 from downslope.errors import InputError
 from downslope.lab.bench import Bench
 from downslope.lab.scene import Recipe, Scene
+from downslope.objectives.formula import Formula
 from downslope.views.histories import in_units
 
 MOST_PARAMETER_COLUMNS = 20
 
 
 def script(bench: Bench, scene: Scene) -> str:
-    """Python that makes the same runs with the library's public calls, and prints their results."""
+    """Python that makes the same runs with the library, and prints their results."""
     posed = bench.posed(scene)
     if not posed.is_live:
         raise InputError(posed.about)
@@ -30,15 +31,15 @@ def script(bench: Bench, scene: Scene) -> str:
         "runs = [",
         *(f"    {_call(bench, scene, recipe)}," for recipe in scene.runs),
         "]",
-        "for run in runs:",
-        f'    print("loss", run.loss{unit}, "at", run.params)',
-        "    print(run.diagnosis)",
+        "for each in runs:",
+        f'    print("loss", each.loss{unit}, "at", each.params)',
+        "    print(each.diagnosis.verdict, each.diagnosis.fix)",
     ]
     return "\n".join(lines) + "\n"
 
 
 def history(bench: Bench, scene: Scene) -> str:
-    """A row for each step of each run. A small model's parameters are there wherever the path has them."""
+    """A row for each step of each run, with a small model's parameters where the path has them."""
     posed, size = bench.posed(scene), bench.run(scene).params.size
     shown = range(size if size <= MOST_PARAMETER_COLUMNS else 0)
     text = io.StringIO()
@@ -61,12 +62,15 @@ def history(bench: Bench, scene: Scene) -> str:
 
 
 def _call(bench: Bench, scene: Scene, recipe: Recipe) -> str:
+    posed = bench.posed(scene)
+    if posed.given and recipe.original and not isinstance(posed.objective, Formula):
+        return "run"  # the one that the lab was opened with
     given = {
         name: _source(value)
         for name, value in bench.arguments(scene, recipe).items()
         if value is not None
     }
-    if bench.posed(scene).held_out:
+    if posed.held_out:
         given["validation"] = "held_out"
     return f"ds.descend(objective, {', '.join(f'{name}={value}' for name, value in given.items())})"
 

@@ -8,6 +8,7 @@ MAX_CELLS = 20_000_000  # of a table: rows times columns
 MAX_STEPS = 100_000
 MAX_RUNS = 6
 MAX_POINTS = 200
+MAX_START = 2000  # parameters of a starting point that travels in an address
 MAX_LAYERS = 4
 MAX_UNITS = 256  # in a layer
 MAX_GRID = 201  # points along a landscape's side

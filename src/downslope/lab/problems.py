@@ -15,6 +15,7 @@ from downslope.lab.scene import Subject, with_settings
 from downslope.lab.shelf import GivenRun, Shelf
 from downslope.objectives.curve import Curve
 from downslope.objectives.formula import Formula
+from downslope.objectives.formula_loss import read_loss
 from downslope.objectives.supervised import Supervised
 from downslope.training.options import Options
 from downslope.training.problem import Problem, prepare
@@ -82,7 +83,9 @@ def _pattern(subject: Subject, _: Shelf) -> Posed:
         f"X, y = pattern({subject.text!r})",
         f"objective = ds.Supervised(X, y, loss=ds.{loss!r}, {arguments(shape)})",
     ]
-    about = f"{network.n_rows} points in two classes, and {network.start.size:,} weights to tell them apart."
+    about = (
+        f"{network.start.size:,} weights learn to sort {network.n_rows} points into two classes."
+    )
     return Posed(network, script, about, losses=_losses("classification"))
 
 
@@ -91,6 +94,7 @@ def _table(subject: Subject, shelf: Shelf) -> Posed:
     loss = _loss(subject, "") if subject.loss else None
     shape = {
         "target": target,
+        "task": subject.task,
         "hidden": subject.hidden,
         "activation": subject.activation,
         "seed": subject.seed,
@@ -138,7 +142,7 @@ def _reopening(given: GivenRun) -> list[str]:
 
 
 def _loss(subject: Subject, usual: str) -> Any:
-    return with_settings(Loss.get(subject.loss or usual), subject.loss_settings)
+    return with_settings(read_loss(subject.loss or usual), subject.loss_settings)
 
 
 def _losses(task: str, classes: int = 2) -> list[str]:

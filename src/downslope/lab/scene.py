@@ -26,6 +26,8 @@ _TITLES = {
     "lbfgs": "L-BFGS",
     "mse": "Squared error (MSE)",
     "mae": "Absolute error (MAE)",
+    "binary_cross_entropy": "Binary cross-entropy",
+    "cross_entropy": "Cross-entropy",
     "relu": "ReLU",
     "xor": "XOR",
 }
@@ -59,6 +61,7 @@ class Subject(Message):
     text: str = ""  # a formula or surface, a curve's model, a pattern, or a table's key
     points: Points = ()
     target: str | None = None
+    task: Literal["regression", "classification"] | None = None
     loss: str | None = None
     loss_settings: Numbers = {}
     hidden: Annotated[tuple[Units, ...], Field(max_length=limits.MAX_LAYERS)] = ()
@@ -138,7 +141,7 @@ class Scene(Message):
 
     problem: Subject
     runs: tuple[Recipe, ...] = Field((Recipe(),), min_length=1, max_length=limits.MAX_RUNS)
-    start: tuple[float, ...] | None = None
+    start: tuple[float, ...] | None = Field(None, max_length=limits.MAX_START)
     clock: Literal["step", "epoch"] = "step"
     time: float = Field(0, ge=0)  # on that clock: the moment to look at
     window: tuple[Pair, ...] | None = None  # of the landscape

@@ -41,7 +41,11 @@ _TOO_LONG = f"A request may have {limits.MAX_REQUEST_BYTES:,} bytes at most."
 
 
 def application(shelf: Shelf, token: str, port: int) -> Guard:
-    app, routes = FastAPI(openapi_url=None), _routes(Bench(shelf))
+    # An address may hold the token, so no request is passed to a process's tracing.
+    app, routes = (
+        FastAPI(openapi_url=None, telemetry={"exclude": lambda _: True}),
+        _routes(Bench(shelf)),
+    )
     page = pages.templates("downslope.lab").get_template("page.html")
 
     @app.get("/")

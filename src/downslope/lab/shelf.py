@@ -87,7 +87,8 @@ def _read(source: Any) -> Table:
     if table is None or table.rows * table.width > limits.MAX_CELLS:
         raise InputError(
             f"{files.source} is too large for the lab, which takes {limits.MAX_CELLS:,} cells and "
-            f"{limits.MAX_FILE_BYTES // 10**6} MB. Take a sample of the rows, or use `downslope fit`."
+            f"{limits.MAX_FILE_BYTES // 10**6} MB. "
+            "Take a sample of the rows, or use `downslope fit`."
         )
     return table
 

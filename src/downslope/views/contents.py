@@ -25,6 +25,7 @@ Rows = list[tuple[str, ...]]
 
 MOST_PARAMETERS = 40  # that are listed
 MOST_CURVES = 32  # of a comparison; the best are drawn, and all are ranked
+_SETTINGS = {"optimizer": "Optimiser", "lr": "Rate", "l2": "L2 penalty"}
 _SCORES = {
     "rmse": "RMSE",
     "r2": "R²",
@@ -83,7 +84,8 @@ def _run_page(run: Run, unit: float, brief: bool) -> Page:
     curve = Picture("Loss", {"Loss": loss_curves([run], loss_unit=unit)}, _loss_caption(run))
     page = Page(describe(run.objective), _manner(run), pictures=[curve], notes=run.notes)
     try:
-        page = replace(page, diagnosis=_diagnosis(run, unit), tiles=_tiles(run, unit))
+        diagnosis = _diagnosis(run, unit)
+        page = replace(page, diagnosis=diagnosis, tiles=_tiles(run, diagnosis, unit))
     except InputError as error:  # the data is gone or has changed; the history is still true
         return replace(page, notes=[*run.notes, str(error)])
     if brief:
@@ -106,10 +108,10 @@ def _fit_page(fit: Fit, brief: bool) -> Page:
     measured, notes = ([], []) if brief else _measured([run], ["path"], fit.loss_unit)
     scaling = " on standardised columns" * fit.scaled
     return Page(
-        f"{', '.join(target.names)} from {PurePath(problem.training.table.source).name}",
+        f"Predicting {', '.join(target.names)} from {PurePath(problem.training.table.source).name}",
         f"{describe(run.objective)} · {fit.rows:,} rows · {_manner(run)}{scaling}",
         fit.diagnosis,
-        tiles=[*_score_tiles(fit), *_tiles(run, fit.loss_unit)[:2]],
+        tiles=[*_score_tiles(fit), *_tiles(run, fit.diagnosis, fit.loss_unit)[:2]],
         pictures=[curve, *measured[:1], *([] if brief else _fit_pictures(fit)), *measured[1:]],
         tables={"Settings": _settings(run), "Coefficients": _coefficients(fit)},
         notes=[*fit.notes, *notes],
@@ -204,8 +206,9 @@ def _loss_caption(run: Run) -> str:
     return f"The loss before each step{batch}."
 
 
-def _tiles(run: Run, unit: float) -> list[Tile]:
-    began = f"from {number(unit * float(run.losses[0]))}" if run.steps else ""
+def _tiles(run: Run, diagnosis: Diagnosis, unit: float) -> list[Tile]:
+    first = diagnosis.evidence.get("start_loss")
+    began = "" if first is None else f"from {number(first)}"
     epochs = f"{number(run.epochs)} epochs" if run.objective.n_rows else ""
     tiles = [
         Tile("Training loss" if run.objective.n_rows else "Loss", number(unit * run.loss), began),
@@ -226,7 +229,7 @@ def _tiles(run: Run, unit: float) -> list[Tile]:
 
 def _score_tiles(fit: Fit) -> Iterator[Tile]:
     for name in (name for name in _SCORES if name in fit.scores):
-        show = "{:.1%}".format if "accuracy" in name else number
+        show = {"rmse": number, "r2": lambda r2: number(round(r2, 4))}.get(name, "{:.1%}".format)
         guess = f"a constant guess: {show(fit.baseline[name])}"
         yield Tile(f"{_SCORES[name]}, held out", show(fit.scores[name]), guess)
 
@@ -240,13 +243,10 @@ def _settings(run: Run) -> Rows:
         "steps": f"{run.steps:,}",
         "seed": str(run.settings.seed),
     }
-    given = {name: value for name, value in values.items() if name not in run.chosen}
     if run.optimizer.stability is None:
-        given = {name: given[name] for name in given if name in ("optimizer", "steps")}
-    return [
-        (words(name).replace("Lr", "Rate"), text)
-        for name, text in (given | dict(run.chosen)).items()
-    ]
+        values = {name: values[name] for name in ("optimizer", "steps")}
+    explained = values | dict(run.chosen)
+    return [(_SETTINGS.get(name) or words(name), text) for name, text in explained.items()]
 
 
 def _parameters(run: Run) -> Rows:

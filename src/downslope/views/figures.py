@@ -52,7 +52,7 @@ def _figure(spec: Spec, theme: str) -> Figure:
 
 
 def _player(frames: list[str]) -> Spec:
-    """Plotly's own play button and slider. Without a redraw, a frame would wipe out the contours."""
+    """Plotly's own play button and slider. Without a redraw, a frame wipes out the contours."""
     timing = {
         "frame": {"duration": 70, "redraw": True},
         "transition": {"duration": 0},

@@ -23,7 +23,7 @@ def some_rows(count: int) -> Array:
 def fit_over_data(
     x: Array, y: Array, grid: Array, curves: Sequence[Array], names: tuple[str, str]
 ) -> Spec:
-    """Points, and each model's predictions on a grid. The range is the data's, however wild they are."""
+    """Points, and each model's predictions on a grid. The range is always the data's."""
     low, high = padded(finite(y).min(), finite(y).max(), 0.12)
     reach = 1e3 * (high - low)
     lines = [
@@ -81,7 +81,6 @@ def confusion(truth: Array, predictions: Array, classes: Sequence[object]) -> Sp
         "zmax": 1,
         "text": [[f"{count:,}" if count else "" for count in row] for row in counts],
         "texttemplate": "%{text}",
-        "textfont": {"size": 13 if len(names) <= 12 else 8},
         "hovertext": [
             [
                 f"{count:,} of {true}<br>called {said}"
@@ -108,7 +107,7 @@ def boundary(
 ) -> Spec:
     """Two classes of points, over the model's belief in the second (0 to 1) at each place."""
     first, second = _CLASS_COLOURS
-    shades = [faded(first, 0.42), faded(first, 0.03), faded(second, 0.03), faded(second, 0.45)]
+    shades = [faded(first, 0.3), faded(first, 0.03), faded(second, 0.03), faded(second, 0.3)]
     field = {"x": grid[0], "y": grid[1], "z": drawable(beliefs).round(3), "hoverinfo": "skip"}
     wash = field | {
         "type": "heatmap",

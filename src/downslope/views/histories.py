@@ -8,7 +8,7 @@ import numpy as np
 
 from downslope.engine.native.memory import Array
 from downslope.views.labels import number, plain, titled
-from downslope.views.scales import WIDE, LossAxis, finite, padded
+from downslope.views.scales import WIDE, LossAxis, finite, log_ticks, padded
 from downslope.views.theme import BLUE, GREEN, GREY, ORANGE, SERIES, faded, series_colour
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def loss_curves(runs: Sequence["Run"], labels: Sequence[str] = (), loss_unit: fl
         return chart([training])
     figure = chart([training, History("validation", run.validation_steps, held_out)])
     if run.settings.keep_best:
-        figure["layout"] |= _rule(run.record.validation.best_step, "kept", GREY)
+        figure["layout"] |= _rule(run.record.validation.best_step, "weights kept", GREY)
     return figure
 
 
@@ -54,8 +54,9 @@ def chart(histories: Sequence[History], clock: str = "step") -> Spec:
             label += f" (ends at {number(losses[-1], 2)})"
         traces += _curve(label, times, losses, axis, line)
     end = max(history.times.max(initial=1) for history in histories)
+    few = {"range": padded(0, end, 0.03), "dtick": 1} if end < 8 else {}
     layout = {
-        "xaxis": titled(clock, range=[0, end], showgrid=False),
+        "xaxis": titled(clock, range=[0, end], showgrid=False) | few,
         "yaxis": titled("loss", **axis.layout()),
         "showlegend": len(histories) > 1,
         "hovermode": "x unified",
@@ -101,15 +102,17 @@ def rate_curve(found: "FoundRate", used: float | None = None, loss_unit: float =
         trials(
             ~is_sound,
             mode="markers",
-            name="blew up",
+            showlegend=False,
             marker={"symbol": "x", "size": 8, "color": GREY},
         ),
         mark("suggested", found.lr, "circle", GREEN),
         *([mark("this run", used, "diamond", ORANGE)] if used else []),
     ]
-    span = np.log10([found.rates[0], found.rates[-1], used or found.lr])
+    span = np.log10(np.quantile([*found.rates, used or found.lr], [0, 1]))
     layout = {
-        "xaxis": titled("learning rate", type="log", range=padded(span.min(), span.max()), dtick=1),
+        "xaxis": titled(
+            "learning rate", type="log", range=padded(*span), **log_ticks(np.ptp(span))
+        ),
         "yaxis": titled(f"loss after {found.steps:,} steps", **axis.layout()),
         "showlegend": True,
     }
@@ -173,15 +176,8 @@ def _band(steps: Array, low: Array, high: Array, colour: str) -> Spec:
     }
 
 
-def _rule(x: float, text: str, colour: str) -> Spec:
-    """A dashed upright line with a word beside it."""
-    label = {
-        "text": text,
-        "textposition": "middle",
-        "textangle": 0,
-        "xanchor": "right",
-        "yanchor": "top",
-    }
-    line = {"color": colour, "dash": "dash", "width": 1.5}
+def _rule(x: float, name: str, colour: str) -> Spec:
+    """A dashed upright line. It is named in the legend, where no curve can cross the words."""
+    line = {"color": colour, "dash": "dot", "width": 1.5}
     place = {"x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 1}
-    return {"shapes": [{"type": "line", "line": line, "label": label | {"padding": 6}, **place}]}
+    return {"shapes": [{"type": "line", "line": line, "name": name, "showlegend": True, **place}]}

@@ -53,12 +53,19 @@ def words(name: str) -> str:
     return name.replace("_", " ").capitalize()
 
 
+def explained(diagnosis: Any) -> str:
+    """A diagnosis's explanation without the verdict that opens it, to stand beside a badge."""
+    rest = diagnosis.explanation.removeprefix(f"{words(diagnosis.verdict)}: ")
+    return rest[:1].upper() + rest[1:]
+
+
 def describe(objective: Any) -> str:
     """What is being minimised, in a few words."""
     if surface := getattr(objective, "surface", None):
         return f"{surface.title}: {surface.text}"
-    if network := getattr(objective, "network", None):
-        sizes = "-".join(map(str, network.sizes))
-        return f"{'Linear model' if network.is_linear else f'Network {sizes}'}, {objective.loss.name} loss"
+    if sizes := getattr(getattr(objective, "network", None), "sizes", None):
+        model = "Linear model" if len(sizes) == 2 else f"Network {'-'.join(map(str, sizes))}"
+        return f"{model}, {objective.loss.name} loss"
     kind = getattr(objective, "kind", type(objective).__name__)  # a saved run's stand-in has a kind
-    return getattr(objective, "text", f"{kind} of {objective.start.size:,} parameters")
+    name = getattr(objective, "label", kind)
+    return getattr(objective, "text", f"{name}, {objective.start.size:,} parameters")

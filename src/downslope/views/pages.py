@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from downslope.views import theme
-from downslope.views.labels import arguments, number, words
+from downslope.views.labels import arguments, explained, number, words
 
 STATIC = Path(__file__).parent / "static"
 
@@ -36,7 +36,7 @@ def templates(package: str) -> Environment:
         lstrip_blocks=True,
     )
     environment.policies |= {"json.dumps_function": to_json, "json.dumps_kwargs": {}}
-    environment.filters |= {"number": number, "arguments": arguments, "words": words}
+    environment.filters |= {each.__name__: each for each in (arguments, explained, number, words)}
     environment.globals |= {
         "asset": lambda name: Markup((STATIC / name).read_text("utf-8")),
         "css_variables": theme.css_variables(),

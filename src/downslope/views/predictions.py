@@ -68,12 +68,11 @@ def model_picture(sample: Sample, models: Sequence[Array], frame: Any = None) ->
 def errors_picture(
     truth: Array, predictions: Array, target: str, classes: Sequence[object], rows: str
 ) -> Picture:
-    """A confusion matrix, or predictions and residuals (of the first target), on rows of this kind."""
+    """A confusion matrix, or the first target's predictions and residuals, on such `rows`."""
     if classes:
-        right = f"{np.mean(truth == predictions):.1%} of {len(truth):,} {rows} rows are in the right class."
-        return Picture(
-            "Confusion matrix", {"Counts": fits.confusion(truth, predictions, classes)}, right
-        )
+        share, counts = np.mean(truth == predictions), fits.confusion(truth, predictions, classes)
+        right = f"{share:.1%} of {len(truth):,} {rows} rows are in the right class."
+        return Picture("Confusion matrix", {"Counts": counts}, right)
     pair = _first(truth), _first(predictions), target
     views = {"Predicted": fits.predicted_against_true(*pair), "Residuals": fits.residuals(*pair)}
     return Picture(

@@ -26,9 +26,10 @@ def write_report(thing: Any, path: str | PathLike[str], *, loss_unit: float = 1.
     """
     target = Path(path)
     with writing(target), replacing(target.resolve(), "report") as draft:
-        with draft.open("w", encoding="utf-8", errors="replace") as file:
-            page = page_about(thing, loss_unit)
-            file.write(_render(page, plotly_script().read_text("utf-8"), embedded=False))
+        draft.touch()  # a place that cannot be written to is found before anything is measured
+        page = page_about(thing, loss_unit)
+        text = _render(page, plotly_script().read_text("utf-8"), embedded=False)
+        draft.write_text(text, "utf-8", errors="replace")
     return target
 
 

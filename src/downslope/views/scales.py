@@ -12,6 +12,7 @@ from downslope.views.labels import number
 
 LARGEST = 1e300  # Plotly drops numbers near the end of the float range
 DEEPEST = 1e-16  # of the first loss: below this there is only rounding to look at
+TALLEST = 1e9  # times a valley's floor: walls are cut off here, or they would take every contour
 WIDE = 1e3  # values that differ by more than this factor hide each other on a linear axis
 
 
@@ -64,9 +65,8 @@ class LossAxis:
     def layout(self) -> dict[str, Any]:
         if self.kind == "log":
             low, high = math.log10(self.low), math.log10(self.high)
-            ticks = {"dtick": 1} if 1.5 < high - low < 7 else {"nticks": 7}
             span = padded(low, high) if high > low else [low - 0.5, high + 0.5]
-            return {"type": "log", "range": span, "minorloglabels": "complete", **ticks}
+            return {"type": "log", "range": span, **log_ticks(high - low)}
         low, high = self.place([self.low, self.high])
         return {"range": padded(low, high)} | (
             self._signed_ticks() if self.kind == "signed" else {}
@@ -77,6 +77,14 @@ class LossAxis:
         powers = 10 ** np.unique(np.linspace(first, last, 4).astype(int)).astype(float)
         ticks = np.concatenate([-powers, [0], powers])
         return {"tickvals": self.place(ticks), "ticktext": [number(tick) for tick in ticks]}
+
+
+def log_ticks(decades: float) -> dict[str, Any]:
+    """About six round labels, where Plotly would crowd a short axis and count a long one oddly."""
+    if decades > 6:
+        return {"dtick": next(n for n in (2, 3, 5, 10, 20, 50, 100) if decades <= 6.5 * n)}
+    spacing = {"nticks": 6} if decades < 0.85 else {"dtick": "D2" if decades < 1.8 else 1}
+    return spacing | {"tickformat": ",.6~g"} if decades > 1e-4 else spacing
 
 
 @dataclass(frozen=True)
@@ -93,16 +101,17 @@ class Relief:
         if not len(values) or values.min() == values.max():
             return cls(float(values.sum() / max(len(values), 1)), 1.0, 1.0)
         above = values - values.min()
-        floor = max(np.quantile(above[above > 0], floor_share), above.max() * 1e-30)
-        return cls(values.min(), floor, math.log1p(above.max() / floor))
+        floor = float(np.quantile(above[above > 0], floor_share))
+        return cls(values.min(), floor, math.log1p(min(float(above.max()) / floor, TALLEST)))
 
     def height(self, losses: ArrayLike) -> Array:
         with np.errstate(over="ignore"):
-            return np.log1p(np.maximum(drawable(losses) - self.lowest, 0) / self.floor) / self.depth
+            above = np.maximum(drawable(losses) - self.lowest, 0) / self.floor
+        return np.minimum(np.log1p(above) / self.depth, 1.05)
 
     def ticks(self) -> dict[str, Any]:
         """Tick marks that name true losses."""
-        heights = np.linspace(0, 1, 5)
+        heights = np.linspace(0.06, 0.94, 5)  # a colour bar drops those beyond its outer contours
         losses = self.lowest + self.floor * np.expm1(heights * self.depth)
         digits = next((d for d in range(2, 9) if len({number(v, d) for v in losses}) == 5), 2)
         return {"tickvals": heights, "ticktext": [number(loss, digits) for loss in losses]}

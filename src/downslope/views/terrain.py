@@ -20,6 +20,7 @@ Kind = Literal["contour", "surface"]
 
 CONTOURS = 18
 FRAMES = 60
+LAST_LEAPS = 2  # that are drawn of a path on its way off the map
 LIFT = 0.012  # of the surface's height: keeps a path from sinking between the grid's points
 
 
@@ -132,7 +133,12 @@ class _Ground:
         return {axis: titled(label, range=[grid[0], grid[-1]]) for axis, label, grid in named}
 
     def coordinates(self, points: Array, reach: float = WIDE) -> Spec:
-        return {"xy"[i]: _near(points[:, i], grid, reach) for i, grid in enumerate(self.grids)}
+        """A path that has left for good is not drawn as it flies back and forth overhead."""
+        columns = list(zip(points.T, self.grids, strict=True))
+        is_on_map = np.all([np.isfinite(_near(*column, reach=0.01)) for column in columns], axis=0)
+        is_gone = np.arange(len(points)) > np.flatnonzero(is_on_map).max(initial=0) + LAST_LEAPS
+        near = (np.where(is_gone, np.nan, _near(*column, reach)) for column in columns)
+        return dict(zip("xy", near, strict=False))
 
 
 class _Curve(_Ground):
@@ -211,7 +217,7 @@ class _Surface(_Ground):
         }
 
     def place(self, points: Array, losses: Array) -> Spec:
-        heights = np.minimum(self.relief.height(losses), 1.05) + LIFT
+        heights = self.relief.height(losses) + LIFT
         return self.coordinates(points, reach=1e-9) | {"z": heights}
 
     def layout(self) -> Spec:

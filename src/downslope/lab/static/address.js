@@ -1,6 +1,7 @@
 // The address holds the state: "#tour/3", or "#bench/" and a scene as JSON. It never holds the token.
 
-export const addressOf = (scene) => `#bench/${encodeURIComponent(JSON.stringify(scene)).replace(/%3A|%2C/g, decodeURIComponent)}`;
+export const addressOf = (scene) =>
+  `#bench/${encodeURIComponent(JSON.stringify(scene)).replace(/%3A|%2C/g, decodeURIComponent)}`;
 
 export function readAddress() {
   const [, page, rest] = location.hash.match(/^#(tour|bench)\/?(.*)$/s) ?? [, "bench", ""];

@@ -12,7 +12,7 @@ if (invitation) {
 async function* lines(response) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
-  for (let chunk; !(chunk = await reader.read()).done; ) {
+  for (let chunk; !(chunk = await reader.read()).done;) {
     const whole = (rest + chunk.value).split("\n");
     rest = whole.pop();
     yield* whole.map((line) => JSON.parse(line));

@@ -6,28 +6,54 @@ const TYPING_MS = 300; // a pause this long ends a word
 
 let made = 0;
 
-const control = (element, set, extra = {}) => Object.defineProperty({ element, ...extra }, "value", { set });
-const field = (label, input, kind = "") => html("label", { class: `field ${kind}` }, html("span", {}, label), input);
+const control = (element, set, extra = {}) =>
+  Object.defineProperty({ element, ...extra }, "value", { set });
+const field = (label, input, kind = "") =>
+  html("label", { class: `field ${kind}` }, html("span", {}, label), input);
 
 /** Never rewrite what somebody is in the middle of typing. */
 function showIn(input, value) {
-  const isTheirs = input === document.activeElement && (input.type !== "number" || +input.value === value || !input.validity.valid);
+  const isTheirs =
+    input === document.activeElement &&
+    (input.type !== "number" || +input.value === value || !input.validity.valid);
   if (!isTheirs) input.value = value ?? "";
 }
 
 export function choice(label, options, change) {
   const name = `choice-${made++}`;
-  const inputs = Object.keys(options).map((value) => html("input", { type: "radio", name, value, onchange: () => change(value) }));
-  const element = html("fieldset", { class: "switch", "aria-label": label }, inputs.map((input) => html("label", {}, input, options[input.value])));
-  return control(element, (value) => inputs.forEach((input) => (input.checked = input.value === String(value))));
+  const inputs = Object.keys(options).map((value) =>
+    html("input", { type: "radio", name, value, onchange: () => change(value) }),
+  );
+  const element = html(
+    "fieldset",
+    { class: "switch", "aria-label": label },
+    inputs.map((input) => html("label", {}, input, options[input.value])),
+  );
+  return control(element, (value) =>
+    inputs.forEach((input) => (input.checked = input.value === String(value))),
+  );
 }
 
 /** `options` is a list of [value, text]; a list in the place of the text makes a group. */
 export function select(label, options, change, kind) {
   const option = ([value, text]) =>
-    Array.isArray(text) ? html("optgroup", { label: value }, text.map(option)) : html("option", { value }, text);
-  const input = html("select", { onchange: () => change(input.value) }, options.map(option));
-  return control(field(label, input, kind), (value) => (input.value = value), { offer: (others) => put(input, others.map(option)) });
+    Array.isArray(text)
+      ? html("optgroup", { label: value }, text.map(option))
+      : html("option", { value }, text);
+  const input = html(
+    "select",
+    { "aria-label": label, onchange: () => change(input.value) },
+    options.map(option),
+  );
+  let offered = "";
+
+  /** A menu that is rebuilt closes, so the same options are left as they are. */
+  function offer(others) {
+    if (offered !== JSON.stringify(others)) put(input, others.map(option));
+    offered = JSON.stringify(others);
+  }
+
+  return control(field(label, input, kind), (value) => (input.value = value), { offer });
 }
 
 function numberInput(attributes, change) {
@@ -45,14 +71,21 @@ export function numberField(label, change, attributes = {}) {
   return control(field(label, input), (value) => showIn(input, value));
 }
 
-export function textField(label, change, attributes = {}) {
+export function textField(label, change, attributes, kind) {
   let timer;
   function oninput() {
     clearTimeout(timer);
     timer = setTimeout(() => input.isConnected && change(input.value), TYPING_MS);
   }
-  const input = html("input", { type: "text", spellcheck: "false", autocapitalize: "off", autocomplete: "off", ...attributes, oninput });
-  return control(field(label, input, "whole"), (value) => showIn(input, value));
+  const input = html("input", {
+    type: "text",
+    spellcheck: "false",
+    autocapitalize: "off",
+    autocomplete: "off",
+    ...attributes,
+    oninput,
+  });
+  return control(field(label, input, kind), (value) => showIn(input, value));
 }
 
 /**
@@ -60,20 +93,35 @@ export function textField(label, change, attributes = {}) {
  * A logarithmic one stretches to hold any value, and can mark a limit.
  */
 export function slider(label, { min, max, step = 0.01, log = false, whole = false }, change) {
-  const [toTrack, fromTrack] = log ? [Math.log10, (place) => rounded(10 ** place)] : [Number, Number];
+  const [toTrack, fromTrack] = log
+    ? [Math.log10, (place) => rounded(10 ** place)]
+    : [Number, Number];
   const read = () => (whole ? Math.round(fromTrack(+track.value)) : fromTrack(+track.value));
   const slide = () => {
     const value = read();
     box.value = track.ariaValueText = value;
     change(value);
   };
-  const track = html("input", { type: "range", min: toTrack(min), max: toTrack(max), step, "aria-label": label, oninput: slide });
+  const track = html("input", {
+    type: "range",
+    min: toTrack(min),
+    max: toTrack(max),
+    step,
+    "aria-label": label,
+    oninput: slide,
+  });
   const box = numberInput({ "aria-label": `${label}, exactly` }, (value) => {
     place(value);
     change(value);
   });
   const mark = html("span", { class: "limit", hidden: true });
-  const element = html("div", { class: "slider" }, html("span", {}, label), box, html("div", { class: "track" }, track, mark));
+  const element = html(
+    "div",
+    { class: "slider" },
+    html("span", {}, label),
+    box,
+    html("div", { class: "track" }, track, mark),
+  );
   let limit = null;
 
   function stretchTo(value) {

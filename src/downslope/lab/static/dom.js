@@ -5,13 +5,16 @@ const SVG = "http://www.w3.org/2000/svg";
 function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
-    else if (value !== false && value != null) element.setAttribute(name, value === true ? "" : value);
+    else if (value !== false && value != null)
+      element.setAttribute(name, value === true ? "" : value);
   }
   return put(element, ...children);
 }
 
-export const html = (tag, attributes = {}, ...children) => fill(document.createElement(tag), attributes, children);
-export const svg = (tag, attributes = {}, ...children) => fill(document.createElementNS(SVG, tag), attributes, children);
+export const html = (tag, attributes = {}, ...children) =>
+  fill(document.createElement(tag), attributes, children);
+export const svg = (tag, attributes = {}, ...children) =>
+  fill(document.createElementNS(SVG, tag), attributes, children);
 
 /** Replace an element's children. Lists are flattened, and false or null is left out. */
 export function put(element, ...children) {
@@ -23,28 +26,37 @@ export const fromTemplate = (id) => document.getElementById(id).content.cloneNod
 
 /** The elements under `root` that have a data-part, by that name. */
 export const partsOf = (root) =>
-  Object.fromEntries([...root.querySelectorAll("[data-part]")].map((part) => [part.dataset.part, part]));
+  Object.fromEntries(
+    [...root.querySelectorAll("[data-part]")].map((part) => [part.dataset.part, part]),
+  );
 
 export const colour = (index) => `var(--series-${index})`;
-export const swatch = (index) => html("span", { class: "swatch", style: `--colour: ${colour(index)}` });
+export const swatch = (index) =>
+  html("span", { class: "swatch", style: `--colour: ${colour(index)}` });
 export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 export const rounded = (value, digits = 3) => Number(value.toPrecision(digits));
 
 /** A number for people. Python sends null for one that is not finite. */
 export function number(value, digits = 4) {
-  if (value == null) return "not finite";
+  if (value == null) return "out of range";
   const size = Math.abs(value);
-  if (size && (size < 1e-4 || size >= 1e7)) return rounded(value, digits).toExponential().replace("+", "");
-  return (size >= 1000 ? Math.round(value) : rounded(value, digits)).toLocaleString("en", { maximumFractionDigits: 12 });
+  if (size && (size < 1e-4 || size >= 1e7))
+    return rounded(value, digits).toExponential().replace("+", "");
+  return (size >= 1000 ? Math.round(value) : rounded(value, digits)).toLocaleString("en", {
+    maximumFractionDigits: 12,
+  });
 }
 
 /** Call `work` soon, and then at most once in this many milliseconds. */
 export function throttled(work, milliseconds) {
   let [timer, last] = [null, -Infinity];
   return () => {
-    timer ??= setTimeout(() => {
-      work();
-      [timer, last] = [null, performance.now()];
-    }, last + milliseconds - performance.now());
+    timer ??= setTimeout(
+      () => {
+        work();
+        [timer, last] = [null, performance.now()];
+      },
+      last + milliseconds - performance.now(),
+    );
   };
 }

@@ -71,7 +71,9 @@ export class Experiment {
   }
 
   changeRecipe(changes) {
-    this.change({ runs: [{ ...this.recipe, ...changes, original: false }, ...this.scene.runs.slice(1)] });
+    this.change({
+      runs: [{ ...this.recipe, ...changes, original: false }, ...this.scene.runs.slice(1)],
+    });
   }
 
   moveStart(start) {
@@ -127,4 +129,8 @@ export class Experiment {
 }
 
 /** The index of the last of these ascending times that is not after `time`. */
-export const indexAt = (times, time) => Math.max(times.findLastIndex((each) => each <= time + 1e-9), 0);
+export const indexAt = (times, time) =>
+  Math.max(
+    times.findLastIndex((each) => each <= time + 1e-9),
+    0,
+  );

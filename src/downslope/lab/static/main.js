@@ -15,7 +15,8 @@ function open(catalogue, isFirst) {
   leaving.abort();
   leaving = new AbortController();
   const { page, rest } = readAddress();
-  for (const link of document.querySelectorAll(".pages a")) link.ariaCurrent = link.hash.startsWith(`#${page}`) ? "page" : null;
+  for (const link of document.querySelectorAll(".pages a"))
+    link.ariaCurrent = link.hash.startsWith(`#${page}`) ? "page" : null;
   const root = html("div", { class: page });
   put(main, root);
   (page === "tour" ? openTour : openWorkbench)(root, rest, catalogue, leaving.signal);

@@ -33,17 +33,29 @@ export class Stage {
     this.repaint();
   }
 
+  clear() {
+    this.figure = null;
+    erase(this.plot);
+    this.repaint();
+  }
+
   /** Plotly's own axes, which know where each value is drawn; none for a 3-D figure. */
   get axes() {
     const { xaxis, yaxis } = this.plot._fullLayout ?? {};
-    return xaxis?._length > 0 && !("scene" in this.figure.layout) ? [xaxis, yaxis] : null;
+    return xaxis?._length > 0 && this.figure && !("scene" in this.figure.layout)
+      ? [xaxis, yaxis]
+      : null;
   }
 
   /** Pixels within the axes, or null for a point that has no place. */
   place(point) {
-    const pixels = this.axes.map((axis, index) => (point[index] == null ? NaN : axis.c2p(point[index])));
+    const pixels = this.axes.map((axis, index) =>
+      point[index] == null ? NaN : axis.c2p(point[index]),
+    );
     const shrink = Math.min(1, FAR / Math.hypot(...pixels));
-    return pixels.every(Number.isFinite) ? pixels.map((pixel) => Math.round(pixel * shrink * 10) / 10) : null;
+    return pixels.every(Number.isFinite)
+      ? pixels.map((pixel) => Math.round(pixel * shrink * 10) / 10)
+      : null;
   }
 
   /** The point at these pixels, kept inside the axes and rounded to about a pixel. */
@@ -61,7 +73,10 @@ export class Stage {
   }
 
   holds(pixels) {
-    return Boolean(pixels) && this.axes.every((axis, index) => pixels[index] >= -1 && pixels[index] <= axis._length + 1);
+    return (
+      Boolean(pixels) &&
+      this.axes.every((axis, index) => pixels[index] >= -1 && pixels[index] <= axis._length + 1)
+    );
   }
 
   repaint() {
@@ -77,8 +92,17 @@ export class Stage {
 
   /** Add a grip for the pointer and the arrow keys. `at` says where it is, or null to hide it. */
   handle({ label, kind, at, move, remove }) {
-    const grip = svg("g", { class: `grip ${kind}`, tabindex: 0, role: "button", "aria-label": `${label}. ${KEYS_HINT}` },
-      svg("circle", { class: "reach", r: 16 }), svg("circle", { class: "knob", r: kind === "point" ? 5.5 : 8 }));
+    const grip = svg(
+      "g",
+      {
+        class: `grip ${kind}`,
+        tabindex: 0,
+        role: "button",
+        "aria-label": `${label}. ${KEYS_HINT}`,
+      },
+      svg("circle", { class: "reach", r: 16 }),
+      svg("circle", { class: "knob", r: kind === "point" ? 5.5 : 8 }),
+    );
     const show = () => {
       const pixels = at() && this.place(at());
       grip.style.display = this.holds(pixels) ? "" : "none";
@@ -94,11 +118,13 @@ export class Stage {
       grip.focus({ preventScroll: true, focusVisible: false });
     };
     grip.onpointerdown = drag;
-    grip.onpointermove = (event) => grip.hasPointerCapture(event.pointerId) && moveTo(this.pixelsOf(event));
+    grip.onpointermove = (event) =>
+      grip.hasPointerCapture(event.pointerId) && moveTo(this.pixelsOf(event));
     grip.ondblclick = () => remove?.();
     grip.onkeydown = (event) => {
       const stride = event.shiftKey ? 30 : 6;
-      if (event.key in KEYS) moveTo(this.place(at()).map((pixel, index) => pixel + stride * KEYS[event.key][index]));
+      if (event.key in KEYS)
+        moveTo(this.place(at()).map((pixel, index) => pixel + stride * KEYS[event.key][index]));
       else if (remove && ["Delete", "Backspace"].includes(event.key)) remove();
       else return;
       event.preventDefault();
@@ -111,12 +137,14 @@ export class Stage {
   /** Call `listener` with the pixels of a pointer event on the bare figure. */
   onGround(type, listener) {
     this.plot.addEventListener(type, (event) => {
-      if (this.axes && !event.button && this.holds(this.pixelsOf(event))) listener(this.pixelsOf(event), event);
+      if (this.axes && !event.button && this.holds(this.pixelsOf(event)))
+        listener(this.pixelsOf(event), event);
     });
   }
 }
 
 /** SVG path data through these pixels, with a gap at each null. */
-export const through = (pixels) => pixels.map((at, i) => (at ? `${pixels[i - 1] ? "L" : "M"}${at}` : "")).join("");
+export const through = (pixels) =>
+  pixels.map((at, i) => (at ? `${pixels[i - 1] ? "L" : "M"}${at}` : "")).join("");
 export const dots = (pixels) => pixels.map((at) => (at ? `M${at}h0` : "")).join("");
 export const dot = ([cx, cy], r, attributes) => svg("circle", { cx, cy, r, ...attributes });

@@ -4,13 +4,15 @@ const templates = JSON.parse(document.getElementById("plotly-templates").textCon
 const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
 const root = document.documentElement;
 
-const isDark = () => (root.style.colorScheme ? root.style.colorScheme === "dark" : systemIsDark.matches);
+const isDark = () =>
+  root.style.colorScheme ? root.style.colorScheme === "dark" : systemIsDark.matches;
 export const template = () => templates[isDark() ? "dark" : "light"];
 
 const resizing = new ResizeObserver((entries) => {
   for (const { target, contentRect } of entries) {
     const size = target._fullLayout;
-    const changed = size && Math.hypot(size.width - contentRect.width, size.height - contentRect.height) > 2;
+    const changed =
+      size && Math.hypot(size.width - contentRect.width, size.height - contentRect.height) > 2;
     if (changed && contentRect.width) Plotly.relayout(target, { autosize: true });
   }
 });
@@ -31,7 +33,8 @@ export function erase(element) {
 
 function recolour() {
   for (const element of document.querySelectorAll(".js-plotly-plot")) {
-    if (element.data) Plotly.react(element, element.data, { ...element.layout, template: template() });
+    if (element.data)
+      Plotly.react(element, element.data, { ...element.layout, template: template() });
   }
 }
 

@@ -16,7 +16,11 @@ function addPlayer(card, plot) {
     point(index);
     const { data, traces } = frames()[index];
     const along = (axis) => [axis, data.map((ball) => ball[axis])];
-    Plotly.restyle(plot, Object.fromEntries([..."xyz"].filter((axis) => axis in data[0]).map(along)), traces);
+    Plotly.restyle(
+      plot,
+      Object.fromEntries([..."xyz"].filter((axis) => axis in data[0]).map(along)),
+      traces,
+    );
   }
 
   function pause() {
@@ -27,7 +31,10 @@ function addPlayer(card, plot) {
   function play() {
     if (slider.value === slider.max) show(0);
     button.textContent = "Pause";
-    timer = setInterval(() => (slider.value === slider.max ? pause() : show(+slider.value + 1)), FRAME_MS);
+    timer = setInterval(
+      () => (slider.value === slider.max ? pause() : show(+slider.value + 1)),
+      FRAME_MS,
+    );
   }
 
   button.onclick = () => (timer ? pause() : play());

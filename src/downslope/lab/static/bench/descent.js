@@ -15,19 +15,41 @@ export function descentPanel(panel, experiment, catalogue) {
     set({}); // so that it is no longer the run that the lab was opened with
   }
 
-  const optimizer = select("Optimiser", options(catalogue.optimizers), (optimizer) => set({ optimizer, settings: {} }), "whole lead");
-  const suggest = html("button", { class: "link whole", onclick: () => set({ lr: rounded(experiment.found.lr) }) });
-  const steps = slider("Steps", { min: 1, max: 10000, log: true, whole: true }, (steps) => set({ steps }));
-  const batch = numberField("Batch size", (batch_size) => set({ batch_size }), { placeholder: "all rows", min: 1, step: 1 });
+  const optimizer = select(
+    "Optimiser",
+    options(catalogue.optimizers),
+    (optimizer) => set({ optimizer, settings: {} }),
+    "whole lead",
+  );
+  const suggest = html("button", {
+    class: "link whole",
+    onclick: () => set({ lr: rounded(experiment.found.lr) }),
+  });
+  const steps = slider("Steps", { min: 1, max: 10000, log: true, whole: true }, (steps) =>
+    set({ steps }),
+  );
+  const batch = numberField("Batch size", (batch_size) => set({ batch_size }), {
+    placeholder: "all rows",
+    min: 1,
+    step: 1,
+  });
   const seed = numberField("Seed", reseed, { min: 0, step: 1 });
-  const clip = numberField("Clip gradient at", (clip) => set({ clip }), { placeholder: "never", min: 0 });
-  const schedule = select("Schedule", options(catalogue.schedules), (schedule) => set({ schedule, schedule_settings: {} }));
+  const clip = numberField("Clip gradient at", (clip) => set({ clip }), {
+    placeholder: "never",
+    min: 0,
+  });
+  const schedule = select("Schedule", options(catalogue.schedules), (schedule) =>
+    set({ schedule, schedule_settings: {} }),
+  );
 
   const [own, timing] = [group(), group()];
   const showOwn = settingsPanel(own, (settings) => set({ settings }));
   const showTiming = settingsPanel(timing, (schedule_settings) => set({ schedule_settings }));
   const rate = group(rateSlider(experiment), suggest);
-  const rows = group(ofRecipe(batch, "batch_size"), bound(experiment, seed, () => experiment.scene.problem.seed ?? 0));
+  const rows = group(
+    ofRecipe(batch, "batch_size"),
+    bound(experiment, seed, () => experiment.scene.problem.seed ?? 0),
+  );
   const pace = group(rows, ofRecipe(schedule, "schedule"), ofRecipe(clip, "clip"), timing);
   put(panel, ofRecipe(optimizer, "optimizer"), rate, own, ofRecipe(steps, "steps"), pace);
 
@@ -44,7 +66,9 @@ export function descentPanel(panel, experiment, catalogue) {
   });
   experiment.on("found replace", () => {
     suggest.disabled = !experiment.found;
-    suggest.textContent = experiment.found ? `Use the suggested rate, ${rounded(experiment.found.lr)}` : "\u00a0";
+    suggest.textContent = experiment.found
+      ? `Use the suggested rate, ${rounded(experiment.found.lr)}`
+      : "\u00a0";
     suggest.ariaHidden = !experiment.found;
   });
 }

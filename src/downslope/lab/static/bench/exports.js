@@ -8,18 +8,30 @@ function save(name, href) {
   html("a", { href, download: name }).click();
 }
 
-const saveText = (name) => (text) => save(name, URL.createObjectURL(new Blob([text], { type: "text/plain" })));
+const saveText = (name) => (text) =>
+  save(name, URL.createObjectURL(new Blob([text], { type: "text/plain" })));
 
 async function savePicture(name, format, { data, layout }) {
   const figure = { data, layout: { ...layout, template: template() } };
-  save(`${name}.${format}`, await Plotly.toImage(structuredClone(figure), { format, width: 900, height: 620, scale: format === "png" ? 2 : 1 }));
+  save(
+    `${name}.${format}`,
+    await Plotly.toImage(structuredClone(figure), {
+      format,
+      width: 900,
+      height: 620,
+      scale: format === "png" ? 2 : 1,
+    }),
+  );
 }
 
 export function exportsPanel(card, experiment) {
   const { address, script, history, picture, png, svg, done } = partsOf(card);
   const tell = (text) => (done.textContent = text);
   const lane = (route, show) => experiment.lane(route, show, tell);
-  const [scripts, histories] = [lane("script", saveText("descent.py")), lane("history", saveText("history.csv"))];
+  const [scripts, histories] = [
+    lane("script", saveText("descent.py")),
+    lane("history", saveText("history.csv")),
+  ];
   const pictures = lane("paths", ({ figure }) => savePicture(picture.value, format, figure));
   let format;
 
@@ -37,7 +49,8 @@ export function exportsPanel(card, experiment) {
   address.onclick = () =>
     navigator.clipboard.writeText(location.origin + "/" + addressOf(experiment.scene)).then(
       () => tell("Copied. It opens this set-up in anyone's own lab, and holds no token."),
-      () => tell("Copy it from the address bar: it holds this set-up, and no token."));
+      () => tell("Copy it from the address bar: it holds this set-up, and no token."),
+    );
   experiment.on("change", () => tell(""));
   experiment.on("paths", () => {
     const { has_model, is_live } = experiment.result.problem;

@@ -7,10 +7,17 @@ import { raceView } from "../views/race.js";
 export function pinsPanel(card, experiment, catalogue) {
   const { table, pin, rates, optimizers, hint } = partsOf(card);
   const runs = () => experiment.scene.runs;
-  const button = (text, label, onclick) => html("button", { class: "link", "aria-label": label, onclick }, text);
-  const edit = (index) => experiment.change({ runs: runs().with(0, runs()[index]).with(index, runs()[0]) });
+  const button = (text, label, onclick) =>
+    html("button", { class: "link", "aria-label": label, onclick }, text);
+  const edit = (index) =>
+    experiment.change({ runs: runs().with(0, runs()[index]).with(index, runs()[0]) });
   const actions = (index) =>
-    index ? [button("Edit", `Edit pinned run ${index}`, () => edit(index)), button("Unpin", `Unpin run ${index}`, () => remove(index))] : [];
+    index
+      ? [
+          button("Edit", `Edit pinned run ${index}`, () => edit(index)),
+          button("Unpin", `Unpin run ${index}`, () => remove(index)),
+        ]
+      : [];
   const rivals = experiment.lane("rivals", race);
 
   function race(runs) {
@@ -27,7 +34,14 @@ export function pinsPanel(card, experiment, catalogue) {
   raceView(table, experiment, { actions });
   pin.onclick = () => experiment.change({ runs: [...runs(), experiment.recipe] });
   optimizers.onclick = () => rivals.ask(experiment.scene);
-  rates.onclick = () => race([1, 0.1, 0.3, 3].map((factor) => ({ ...experiment.recipe, lr: rounded(experiment.recipe.lr * factor), original: false })));
+  rates.onclick = () =>
+    race(
+      [1, 0.1, 0.3, 3].map((factor) => ({
+        ...experiment.recipe,
+        lr: rounded(experiment.recipe.lr * factor),
+        original: false,
+      })),
+    );
   experiment.on("paths", () => {
     const { is_live } = experiment.result.problem;
     pin.disabled = !is_live || runs().length >= catalogue.most_runs;

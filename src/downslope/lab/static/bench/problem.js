@@ -1,92 +1,80 @@
 // The panel that chooses the problem, and the few things that each kind lets you set.
 
-import { bound, numberField, select, textField } from "../controls.js";
-import { html, partsOf, put } from "../dom.js";
+import { bound, select, textField } from "../controls.js";
+import { partsOf, put } from "../dom.js";
+import { lossFields } from "./loss.js";
 import { entryOf, menu, preset } from "./presets.js";
-import { named, options, settingsPanel } from "./settings.js";
+import { named, options } from "./settings.js";
+import { startFields } from "./start.js";
+import { acceptUploads } from "./upload.js";
+
+const TASKS = [
+  ["regression", "Regression"],
+  ["classification", "Classification"],
+];
+const ANY_LOSS = { loss: null, loss_settings: {} };
+
+/** What is not a whole number is sent as it was typed, for Python to refuse in plain words. */
+const layerSizes = (text) =>
+  text
+    .split(/[\s,]+/)
+    .filter(Boolean)
+    .map((size) => (/^\d+$/.test(size) ? +size : size));
 
 export function problemPanel(panel, experiment, catalogue) {
   const parts = partsOf(panel);
-  const problem = () => experiment.scene.problem;
   const open = (entry) => experiment.replace(preset(entry, catalogue));
   const picker = select("Problem", menu(catalogue), open, "whole lead");
-
-  /** Another model has other parameters, so the start and the view no longer apply. */
-  const reshape = (changes) =>
-    experiment.replace({ ...experiment.scene, problem: { ...problem(), ...changes }, start: null, window: null });
-  const retype = (text) => text.trim() && reshape({ text });
-  const sizes = (text) => text.split(/[\s,]+/).filter(Boolean).map((size) => (/^\d+$/.test(size) ? +size : size));
-
-  const formula = textField("Formula", retype, { class: "code" });
-  const curve = textField("Model: y =", retype, { class: "code" });
-  const target = select("Column to predict", [], (target) => reshape({ target, loss: null, loss_settings: {} }), "whole");
-  const hidden = textField("Hidden layers", (text) => reshape({ hidden: sizes(text) }), { placeholder: "none" });
-  const activation = select("Activation", options(catalogue.activations), (activation) => experiment.changeProblem({ activation }));
-  const loss = select("Loss", [], (loss) => experiment.changeProblem({ loss, loss_settings: {} }), "whole");
-  const lossSettings = html("div", { class: "fields whole" });
-  const showLossSettings = settingsPanel(lossSettings, (loss_settings) => experiment.changeProblem({ loss_settings }));
-  hidden.element.classList.remove("whole");
-
-  function showScene() {
-    const { kind, text, hidden: layers = [] } = problem();
-    const [surface, table] = [named(catalogue.surfaces, text), catalogue.tables.find(({ key }) => key === text)];
-    const hasLayers = kind === "pattern" || kind === "table";
-    const visible = [[formula, kind === "formula"], [curve, kind === "points" && text], [target, table], [hidden, hasLayers], [activation, hasLayers]];
-    for (const [control, isShown] of visible) control.element.hidden = !isShown;
-    formula.value = curve.value = surface?.text ?? text;
-    hidden.value = layers.join(", ");
-    activation.value = problem().activation;
-    if (table) target.offer(table.columns.map((name) => [name, name]));
-    target.value = problem().target ?? table?.target;
-  }
-
-  function showResult() {
-    const { losses, loss: chosen, about } = experiment.result.problem;
-    loss.element.hidden = !losses.length;
-    loss.offer(options(catalogue.losses.filter(({ name }) => losses.includes(name))));
-    loss.value = chosen;
-    showLossSettings(losses.length ? named(catalogue.losses, chosen) : null, problem().loss_settings);
-    parts.about.textContent = about;
-  }
-
-  put(parts.fields, bound(experiment, picker, () => entryOf(problem(), catalogue)),
-    [formula, curve, target, hidden, activation, loss].map((control) => control.element), lossSettings);
-  loss.element.hidden = true;
+  put(
+    parts.fields,
+    bound(experiment, picker, () => entryOf(experiment.scene.problem, catalogue)),
+    modelFields(experiment, catalogue),
+    lossFields(experiment, catalogue),
+  );
   startFields(parts.start, experiment);
   acceptUploads(parts, experiment, catalogue, (key) => {
     picker.offer(menu(catalogue));
     open(`table:${key}`);
   });
-  experiment.on("change", showScene);
-  experiment.on("paths", showResult);
+  experiment.on("paths", () => (parts.about.textContent = experiment.result.problem.about));
 }
 
-/** A box for each parameter's start, where there are few enough to have names. */
-function startFields(element, experiment) {
-  let [shown, fields] = ["", []];
-  const start = () => experiment.scene.start ?? experiment.result.problem.start;
-  experiment.on("paths", () => {
-    const { names } = experiment.result.problem;
-    if (shown !== JSON.stringify(names)) {
-      fields = names.map((name, index) => numberField(`Start ${name}`, (value) => experiment.result && experiment.moveStart(start().with(index, value))));
-      put(element, fields.map((field) => field.element));
-    }
-    shown = JSON.stringify(names);
-    fields.forEach((field, index) => (field.value = start()[index]));
-  });
-}
+function modelFields(experiment, catalogue) {
+  /** Another model has other parameters, so the start and the view no longer apply. */
+  function reshape(changes) {
+    const { scene } = experiment;
+    const problem = { ...scene.problem, ...changes };
+    experiment.replace({ ...scene, problem, start: null, window: null });
+  }
 
-function acceptUploads({ upload, file }, experiment, catalogue, open) {
-  const lane = experiment.lane("upload", (table) => {
-    catalogue.tables = [...catalogue.tables.filter(({ key }) => key !== table.key), table];
-    open(table.key);
+  const retype = (text) => text.trim() && reshape({ text });
+  const formula = textField("Formula", retype, { class: "code" }, "whole");
+  const curve = textField("Model: y =", retype, { class: "code" }, "whole");
+  const target = select("Column to predict", [], (target) =>
+    reshape({ target, task: null, ...ANY_LOSS }),
+  );
+  const task = select("Task", TASKS, (task) => reshape({ task, ...ANY_LOSS }));
+  const layers = textField("Hidden layers", (text) => reshape({ hidden: layerSizes(text) }), {
+    placeholder: "none",
   });
-  upload.onclick = () => file.click();
-  file.onchange = () => {
-    const [chosen] = file.files;
-    if (!chosen) return;
-    if (chosen.size > catalogue.upload.bytes) experiment.refuse(catalogue.upload.refusal);
-    else lane.ask(chosen, `upload?name=${encodeURIComponent(chosen.name)}`);
-    file.value = "";
-  };
+  const activation = select("Activation", options(catalogue.activations), (activation) =>
+    experiment.changeProblem({ activation }),
+  );
+
+  experiment.on("change", () => {
+    const { problem } = experiment.scene;
+    const { kind, text } = problem;
+    const table = catalogue.tables.find(({ key }) => kind === "table" && key === text);
+    formula.element.hidden = kind !== "formula";
+    curve.element.hidden = kind !== "points" || !text;
+    target.element.hidden = task.element.hidden = !table;
+    layers.element.hidden = activation.element.hidden = !table && kind !== "pattern";
+    formula.value = curve.value = named(catalogue.surfaces, text)?.text ?? text;
+    layers.value = problem.hidden?.join(", ");
+    activation.value = problem.activation;
+    target.offer(table?.columns.map((name) => [name, name]) ?? []);
+    target.value = problem.target ?? table?.target;
+  });
+  experiment.on("paths", () => (task.value = experiment.result.problem.task));
+  return [formula, curve, target, task, layers, activation].map((control) => control.element);
 }

@@ -20,11 +20,17 @@ export function settingsPanel(element, change) {
     const usual = choice?.settings ?? {};
     current = values;
     if (choice !== shown) {
-      controls = Object.fromEntries(Object.entries(usual).map(([name, value]) => [name, build(name, value)]));
-      put(element, Object.values(controls).map((control) => control.element));
+      controls = Object.fromEntries(
+        Object.entries(usual).map(([name, value]) => [name, build(name, value)]),
+      );
+      put(
+        element,
+        Object.values(controls).map((control) => control.element),
+      );
     }
     shown = choice;
-    for (const [name, control] of Object.entries(controls)) control.value = name in values ? values[name] : usual[name];
+    for (const [name, control] of Object.entries(controls))
+      control.value = name in values ? values[name] : usual[name];
   };
 }
 

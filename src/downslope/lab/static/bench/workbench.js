@@ -16,7 +16,10 @@ export async function openWorkbench(root, address, catalogue, signal) {
   // An address may have come from anywhere, so Python checks it and fills in what it leaves out.
   const { answer: scene, refusal } = address ? await ask("scene", new Blob([address])) : {};
   if (signal.aborted) return;
-  if (refusal) root.before(html("p", { class: "notice", role: "alert" }, `That address could not be opened. ${refusal}`));
+  if (refusal)
+    root.before(
+      html("p", { class: "notice", role: "alert" }, `That address could not be opened. ${refusal}`),
+    );
   root.append(fromTemplate("bench"));
   const parts = partsOf(root);
   const experiment = new Experiment(scene ?? preset(catalogue.opening, catalogue), signal);
@@ -26,7 +29,10 @@ export async function openWorkbench(root, address, catalogue, signal) {
   pinsPanel(parts.pins, experiment, catalogue);
   exportsPanel(parts.exports, experiment);
   showRates(parts.trials, experiment);
-  experiment.on("change settled", throttled(() => signal.aborted || keepAddress(experiment.scene), 350));
+  experiment.on(
+    "change settled",
+    throttled(() => signal.aborted || keepAddress(experiment.scene), 350),
+  );
   document.title = "Workbench · Downslope";
 }
 
@@ -39,6 +45,12 @@ function keepAddress(scene) {
 /** Loss against rate takes the place of the model, for problems that have no data. */
 function showRates(card, experiment) {
   const stage = new Stage(partsOf(card).chart, experiment.signal);
-  experiment.on("paths found", () => (card.hidden = Boolean(experiment.result?.problem.has_model) || !experiment.found));
-  experiment.on("found", () => card.hidden || stage.draw(experiment.found.figure, { hover: true }));
+  experiment.on("paths", () => {
+    const { has_model, is_live } = experiment.result.problem;
+    card.hidden = has_model || !is_live || experiment.recipe.optimizer === "lbfgs";
+  });
+  experiment.on("found", () => {
+    if (experiment.found && !card.hidden) stage.draw(experiment.found.figure, { hover: true });
+    else stage.clear();
+  });
 }

@@ -27,7 +27,10 @@ function race(parts, signal) {
     runs: racers(FIRST_SIZE),
     clock: "epoch",
     start: [0.5, 3.2],
-    window: [[0.2, 3.8], [1.2, 4.4]],
+    window: [
+      [0.2, 3.8],
+      [1.2, 4.4],
+    ],
   };
   const experiment = exhibit(parts.experiment, scene, signal);
   const size = slider("Rows in a mini-batch", { min: 2, max: 50, step: 1 }, (rows) => {
@@ -48,9 +51,14 @@ export function iterations({ per_epoch, steps, short_batch }) {
 
 function calculator(parts, signal) {
   const counts = { rows: 60000, batch_size: 32, epochs: 10 };
-  const ask = lesson("batches", signal, parts.count, (answer) => put(parts.count, iterations(answer)));
+  const ask = lesson("batches", signal, parts.count, (answer) =>
+    put(parts.count, iterations(answer)),
+  );
   for (const [name, label] of Object.entries(LABELS)) {
-    const field = numberField(label, (value) => ask(Object.assign(counts, { [name]: value })), { min: 1, step: 1 });
+    const field = numberField(label, (value) => ask(Object.assign(counts, { [name]: value })), {
+      min: 1,
+      step: 1,
+    });
     field.value = counts[name];
     parts.counts.append(field.element);
   }

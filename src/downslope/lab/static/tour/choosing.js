@@ -14,7 +14,8 @@ export function choosing(parts, signal) {
 
 export const slopes = (lines) =>
   lines.map(([slope], index) =>
-    html("span", {}, swatch(index), `${LINE_LOSSES[index]}: slope ${slope.toFixed(2)}`));
+    html("span", {}, swatch(index), `${LINE_LOSSES[index]}: slope ${slope.toFixed(2)}`),
+  );
 
 function outlier(parts, signal) {
   let points = WITH_OUTLIER;

@@ -16,7 +16,8 @@ export function loss(parts, signal) {
 
   function marks() {
     const squares = LINE_POINTS.map(([x, y], index) =>
-      square(stage.place([x, y]), stage.place([x, answer.predictions[index]])));
+      square(stage.place([x, y]), stage.place([x, answer.predictions[index]])),
+    );
     const line = through(ends.map((height, side) => stage.place([sides[side], height])));
     return [...squares, svg("path", { class: "by-hand", d: line })];
   }
@@ -43,7 +44,8 @@ export function loss(parts, signal) {
       kind: "end",
       at: () => [sides[side], ends[side]],
       move: ([, height]) => moveTo(ends.with(side, height)),
-    }));
+    }),
+  );
   parts.solve.onclick = () => answer && moveTo(answer.best.ends);
   moveTo(ends);
 }

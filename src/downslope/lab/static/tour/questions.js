@@ -16,12 +16,17 @@ export function questions(parts, signal) {
     parts.tally.textContent = marks.length < QUIZ.length ? `${score} so far.` : `${score}.`;
   }
 
-  put(parts.questions, QUIZ.map((question, index) => card(question, index, tally, signal)));
+  put(
+    parts.questions,
+    QUIZ.map((question, index) => card(question, index, tally, signal)),
+  );
 }
 
 function card(question, index, tally, signal) {
   const { prompt, options, right, why } = question;
-  const buttons = options.map((text, option) => html("button", { onclick: () => answer(option) }, text));
+  const buttons = options.map((text, option) =>
+    html("button", { onclick: () => answer(option) }, text),
+  );
   const [explanation, ran] = [html("p", { role: "status" }), html("div", { class: "ran" })];
   const choices = html("div", { class: "row", role: "group", "aria-label": "Answers" }, buttons);
   const heading = html("h2", {}, `${index + 1}. ${prompt}`);
@@ -34,7 +39,11 @@ function card(question, index, tally, signal) {
     for (const button of buttons) button.ariaDisabled = true; // and yet it keeps the focus
     buttons[option].className = "wrong";
     buttons[right].className = "right";
-    const mark = html("b", { class: buttons[option].className }, isRight ? "Right. " : "Not quite. ");
+    const mark = html(
+      "b",
+      { class: buttons[option].className },
+      isRight ? "Right. " : "Not quite. ",
+    );
     put(explanation, mark, why);
     tally(isRight);
     (question.scene ? runScene : runLesson)(question, element, ran, signal);

@@ -13,7 +13,12 @@ export const QUIZ = [
     right: 2,
     why: `3 − 0.5 × (−2) = 4. A negative gradient means that the loss falls as the weight grows,
       so the step makes it grow.`,
-    scene: { problem: formula("(w - 5)^2 / 2"), runs: [{ lr: 0.5, steps: 1 }], start: [3], window: [[2, 8]] },
+    scene: {
+      problem: formula("(w - 5)^2 / 2"),
+      runs: [{ lr: 0.5, steps: 1 }],
+      start: [3],
+      window: [[2, 8]],
+    },
     view: "landscape",
     says: ({ points }) => `The new weight is ${number(points[1][0])}.`,
   },
@@ -23,7 +28,12 @@ export const QUIZ = [
     right: 2,
     why: `Each step turns w into w − 2.2w = −1.2w: across the bottom, and a fifth further out.
       Any rate above 1 blows up on this curve.`,
-    scene: { problem: formula("w^2"), runs: [{ lr: 1.1, steps: 30 }], start: [-1], window: [[-5, 5]] },
+    scene: {
+      problem: formula("w^2"),
+      runs: [{ lr: 1.1, steps: 30 }],
+      start: [-1],
+      window: [[-5, 5]],
+    },
     view: "landscape",
   },
   {
@@ -85,7 +95,10 @@ export const QUIZ = [
     right: 1,
     why: `Plain descent's step is as tiny as the gradient. Adam divides by the gradient's usual
       size, so its step is about as long as the rate, however level the ground.`,
-    scene: { problem: formula("plateau"), runs: ["sgd", "adam"].map((optimizer) => ({ optimizer, lr: 0.1, steps: 150 })) },
+    scene: {
+      problem: formula("plateau"),
+      runs: ["sgd", "adam"].map((optimizer) => ({ optimizer, lr: 0.1, steps: 150 })),
+    },
     view: "landscape",
   },
   {
@@ -96,9 +109,12 @@ export const QUIZ = [
       rate as you go, or use larger batches.`,
     scene: {
       problem: NOISY_LINE,
-      runs: [{ lr: 0.1, batch_size: 1, steps: 400 }],
+      runs: [{ lr: 0.1, batch_size: 1, steps: 150 }],
       start: [2.3, 1.4],
-      window: [[2.2, 3.6], [1.3, 2.6]],
+      window: [
+        [2.2, 3.6],
+        [1.3, 2.6],
+      ],
     },
     view: "landscape",
     says: ({ points }) => {

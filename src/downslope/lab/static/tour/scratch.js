@@ -6,7 +6,14 @@ import { playOnce } from "../views/player.js";
 import { NOISY_LINE, exhibit } from "./setups.js";
 
 const RATES = { 0.001: "0.001", 0.1: "0.1", 0.9: "0.9" };
-const SCENE = { problem: NOISY_LINE, runs: [{ lr: 0.1, steps: 200 }], frame: [[0, 2], [-0.5, 9]] };
+const SCENE = {
+  problem: NOISY_LINE,
+  runs: [{ lr: 0.1, steps: 200 }],
+  frame: [
+    [0, 2],
+    [-0.5, 9],
+  ],
+};
 
 export function scratch(parts, signal) {
   const experiment = exhibit(parts.experiment, SCENE, signal);
@@ -14,7 +21,10 @@ export function scratch(parts, signal) {
     experiment.changeRecipe({ lr: +lr });
     playOnce(experiment);
   });
-  put(parts.rates, bound(experiment, rates, () => experiment.recipe.lr));
+  put(
+    parts.rates,
+    bound(experiment, rates, () => experiment.recipe.lr),
+  );
   experiment.on("change", () => (parts.rate.textContent = experiment.recipe.lr));
   experiment.on("paths", () => {
     const [{ points, losses }] = experiment.result.runs;

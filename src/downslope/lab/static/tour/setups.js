@@ -15,7 +15,10 @@ export const TWO_VALLEYS = {
   problem: formula("two_valleys"),
   runs: [{ lr: 0.02, steps: 200 }],
   start: [1.5, 1.1],
-  window: [[-1.65, 1.65], [-1.3, 1.3]],
+  window: [
+    [-1.65, 1.65],
+    [-1.3, 1.3],
+  ],
 };
 
 /** Run a scene, and show it in the views under `root`. */

@@ -41,7 +41,11 @@ export function step(parts, signal) {
 function marks(stage, { before, after, tangent, gradient }) {
   const [from, to] = [stage.place(before), stage.place(after)];
   const side = Math.sign(gradient) || 1;
-  const words = { x: from[0] + 18 * side, y: from[1] + 14, "text-anchor": side > 0 ? "start" : "end" };
+  const words = {
+    x: from[0] - 4 * side,
+    y: from[1] - 18,
+    "text-anchor": side > 0 ? "end" : "start",
+  };
   return [
     svg("path", { class: "tangent", d: through(tangent.map((point) => stage.place(point))) }),
     svg("text", words, `slope ${number(gradient)}`),

@@ -12,13 +12,25 @@ const narrowed = (steepness) => ({
   problem: formula(`x^2 + ${steepness}y^2`),
   runs: [
     { lr: rounded(0.95 / (steepness + 1)), steps: STEPS },
-    { optimizer: "momentum", settings: { momentum: 0.8 }, lr: rounded(0.3 / steepness), steps: STEPS },
+    {
+      optimizer: "momentum",
+      settings: { momentum: 0.8 },
+      lr: rounded(0.3 / steepness),
+      steps: STEPS,
+    },
     { optimizer: "adam", settings: { beta1: 0.8 }, lr: 0.2, steps: STEPS },
   ],
 });
 
 export function valley(parts, signal) {
-  const scene = { ...narrowed(FIRST_STEEPNESS), start: [-4, 1], window: [[-4.5, 1], [-1.4, 1.4]] };
+  const scene = {
+    ...narrowed(FIRST_STEEPNESS),
+    start: [-4, 1],
+    window: [
+      [-4.5, 1],
+      [-1.4, 1.4],
+    ],
+  };
   const experiment = exhibit(parts.experiment, scene, signal);
   const width = slider("Narrowness", { min: 1, max: 60, step: 1 }, (steepness) => {
     if (steepness >= 1) experiment.change(narrowed(steepness));

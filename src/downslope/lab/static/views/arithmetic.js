@@ -3,8 +3,20 @@
 import { html, number, partsOf, put, throttled } from "../dom.js";
 
 const block = (heading, lines) =>
-  html("div", { class: "working" }, html("h3", {}, heading), lines.map(({ subject, sum, result }) =>
-    html("p", {}, html("span", { class: "muted" }, `${subject} = `), sum, result && [" = ", html("b", {}, result)])));
+  html(
+    "div",
+    { class: "working" },
+    html("h3", {}, heading),
+    lines.map(({ subject, sum, result }) =>
+      html(
+        "p",
+        {},
+        html("span", { class: "muted" }, `${subject} = `),
+        sum,
+        result && [" = ", html("b", {}, result)],
+      ),
+    ),
+  );
 
 export function arithmeticView(details, experiment) {
   const element = partsOf(details).worked;
@@ -22,10 +34,24 @@ export function arithmeticView(details, experiment) {
 
   function show(worked) {
     const { step, loss, size, rule, parameters } = worked;
-    const some = size > parameters.length ? `, for the ${parameters.length} of ${number(size, 9)} weights that move furthest` : "";
-    put(element,
-      html("p", { class: "muted" }, `From step ${number(step, 7)} to ${number(step + 1, 7)}, at a loss of ${loss}${some}.`),
-      html("div", { class: "workings" }, block("The rule", rule), parameters.map(({ name, lines }) => block(`For ${name}`, lines))));
+    const some =
+      size > parameters.length
+        ? `, for the ${parameters.length} of ${number(size, 9)} weights that move furthest`
+        : "";
+    put(
+      element,
+      html(
+        "p",
+        { class: "muted" },
+        `From step ${number(step, 7)} to ${number(step + 1, 7)}, at a loss of ${loss}${some}.`,
+      ),
+      html(
+        "div",
+        { class: "workings" },
+        block("The rule", rule),
+        parameters.map(({ name, lines }) => block(`For ${name}`, lines)),
+      ),
+    );
     point(worked);
   }
 
@@ -33,7 +59,8 @@ export function arithmeticView(details, experiment) {
   function ask() {
     const { scene, nextStep } = experiment;
     if (!experiment.canAsk || !details.open) return;
-    if (asked?.scene !== scene || asked.nextStep !== nextStep) lane.ask({ ...scene, time: nextStep });
+    if (asked?.scene !== scene || asked.nextStep !== nextStep)
+      lane.ask({ ...scene, time: nextStep });
     asked = { scene, nextStep };
   }
 

@@ -15,9 +15,12 @@ export function arrow([x, y], [dx, dy], paint, width) {
   if (!(length > 3)) return null;
   const transform = `translate(${x} ${y}) rotate(${(Math.atan2(dy, dx) * 180) / Math.PI})`;
   const d = `M0 0H${length}m-8-4.5l8 4.5l-8 4.5`;
-  return svg("g", { class: "arrow", transform },
+  return svg(
+    "g",
+    { class: "arrow", transform },
     svg("path", { d, stroke: "var(--card)", "stroke-width": width + 2.5, opacity: 0.7 }),
-    svg("path", { d, stroke: paint, "stroke-width": width }));
+    svg("path", { d, stroke: paint, "stroke-width": width }),
+  );
 }
 
 export function arrowMarks(stage, { at, arrows, step }, { points, times }) {
@@ -25,16 +28,31 @@ export function arrowMarks(stage, { at, arrows, step }, { points, times }) {
   const from = stage.place(at.length === 2 ? at : [at[0], points[indexAt(times, step)][1]]);
   const pixelsPerUnit = stage.axes.map((axis) => axis._m);
   const names = Object.keys(arrows).filter((name) => arrows[name].every(Number.isFinite));
-  const vectors = names.map((name) => [0, 1].map((axis) => (arrows[name][axis] ?? 0) * pixelsPerUnit[axis]));
+  const vectors = names.map((name) =>
+    [0, 1].map((axis) => (arrows[name][axis] ?? 0) * pixelsPerUnit[axis]),
+  );
   const longest = Math.max(...vectors.map((vector) => Math.hypot(...vector)));
   if (!stage.holds(from) || !(longest > 1e-9 && longest < 1e5)) return null;
   const factor = longest < SHORTEST ? rounded((1.3 * SHORTEST) / longest, 1) : 1;
   const marks = names.map((name, index) =>
-    arrow(from, vectors[index].map((part) => part * factor), ARROWS[name].paint, name === "step" ? 1.6 : 3.6));
+    arrow(
+      from,
+      vectors[index].map((part) => part * factor),
+      ARROWS[name].paint,
+      name === "step" ? 1.6 : 3.6,
+    ),
+  );
   return { marks, names, factor };
 }
 
 export const arrowLegend = ({ names, factor }) => [
-  names.map((name) => html("span", {}, html("b", { style: `color: ${ARROWS[name].paint}` }, "→ "), ARROWS[name].label)),
+  names.map((name) =>
+    html(
+      "span",
+      {},
+      html("b", { style: `color: ${ARROWS[name].paint}` }, "→ "),
+      ARROWS[name].label,
+    ),
+  ),
   factor > 1 && html("span", {}, `shown × ${number(factor)}`),
 ];

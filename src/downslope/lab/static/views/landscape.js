@@ -1,6 +1,6 @@
 // The landscape: Plotly draws the ground, and the paths move on the layer above it.
 
-import { clamp, partsOf, put, throttled } from "../dom.js";
+import { clamp, html, partsOf, put, swatch, throttled } from "../dom.js";
 import { indexAt } from "../experiment.js";
 import { Stage } from "../stage.js";
 import { arrowLegend, arrowMarks } from "./arrows.js";
@@ -10,7 +10,6 @@ import { trailMarks } from "./trail.js";
 
 // In pixels: the room that the axes take, that the scale of heights takes, and that it needs.
 const [AXES, SCALE, ROOMY] = [[66, 54], 56, 520];
-const BLANK = { data: [], layout: { xaxis: { visible: false }, yaxis: { visible: false } } };
 
 export class LandscapeView {
   ground = null; // Python's last answer
@@ -103,7 +102,7 @@ export class LandscapeView {
   #clear(reason) {
     this.#forget();
     this.parts.note.textContent = reason;
-    this.stage.draw(BLANK);
+    this.stage.clear();
   }
 
   #marks() {
@@ -112,9 +111,18 @@ export class LandscapeView {
     const { runs } = experiment.result;
     const trails = this.isTrue ? runs : ground.trails;
     const paths = trails.map((trail, index) => trailMarks(stage, trail, experiment.time, index));
-    const arrows = this.isTrue && experiment.arrows && arrowMarks(stage, experiment.arrows, runs[0]);
-    if (this.parts.legend) put(this.parts.legend, arrows && arrowLegend(arrows));
+    const arrows =
+      this.isTrue && experiment.arrows && arrowMarks(stage, experiment.arrows, runs[0]);
+    this.#showKey(arrows);
     return [...paths.reverse(), arrows?.marks];
+  }
+
+  /** On the workbench, the table of a race may be out of sight, so the map names the runs too. */
+  #showKey(arrows) {
+    const { legend, tools } = this.parts;
+    const { runs } = this.experiment.result;
+    const names = runs.map(({ label }, index) => html("span", {}, swatch(index), label));
+    if (legend) put(legend, tools && runs.length > 1 ? names : [], arrows && arrowLegend(arrows));
   }
 
   /** The figure's traces are the ground, a line for each trail, and then a ball for each. */
@@ -122,6 +130,7 @@ export class LandscapeView {
     const { ground, experiment } = this;
     if (!ground?.figure.layout.scene || !this.is3d || experiment.signal.aborted) return;
     const { trails, figure } = ground;
+    this.#showKey(null);
     const at = (axis) =>
       trails.map(({ times }, i) => [figure.data[1 + i][axis][indexAt(times, experiment.time)]]);
     const balls = trails.map((_, i) => 1 + trails.length + i);

@@ -9,7 +9,10 @@ export function lossView(card, experiment) {
   function cursor() {
     if (experiment.time >= experiment.end) return [];
     const x = stage.axes[0].c2p(experiment.time);
-    return [svg("rect", { class: "future", x, width: "100%", height: "100%" }), svg("path", { class: "cursor", d: `M${x} 0v9999` })];
+    return [
+      svg("rect", { class: "future", x, width: "100%", height: "100%" }),
+      svg("path", { class: "cursor", d: `M${x} 0v9999` }),
+    ];
   }
 
   function draw() {

@@ -9,14 +9,17 @@ export function modelView(card, experiment) {
   const stage = new Stage(parts.chart, experiment.signal);
   const lane = experiment.lane("model", show, (refusal) => (parts.caption.textContent = refusal));
   const editor = editPoints(stage, {
-    points: () => (experiment.scene.problem.kind === "points" ? experiment.scene.problem.points : []),
+    points: () =>
+      experiment.scene.problem.kind === "points" ? experiment.scene.problem.points : [],
     change: (points) => experiment.changeProblem({ points }),
   });
 
   function show({ title, caption, figure }) {
     parts.title.textContent = title;
     const isEditable = experiment.scene.problem.kind === "points";
-    parts.caption.textContent = isEditable ? "Drag a point, click to add one, double-click to remove one." : caption;
+    parts.caption.textContent = isEditable
+      ? "Drag a point, click to add one, double-click to remove one."
+      : caption;
     parts.add.hidden = !isEditable;
     stage.draw(isEditable ? { ...figure, data: figure.data.slice(1) } : figure);
   }

@@ -18,7 +18,9 @@ const VIEWS = {
 
 export function mountViews(root, experiment) {
   followDiagnoses(experiment);
-  experiment.on("paths refusal", () => root.classList.toggle("refused", Boolean(experiment.refusal)));
+  experiment.on("paths refusal", () =>
+    root.classList.toggle("refused", Boolean(experiment.refusal)),
+  );
   for (const element of root.querySelectorAll("[data-view]")) {
     VIEWS[element.dataset.view](element, experiment);
   }

@@ -13,11 +13,18 @@ export function playOnce(experiment) {
 export function playerView(element, experiment) {
   let frame = null;
   const toggle = iconButton("Play", () => (frame ? pause() : play()), "primary");
-  const slider = html("input", { type: "range", min: 0, "aria-label": "Moment", oninput: () => goTo(+slider.value) });
+  const slider = html("input", {
+    type: "range",
+    min: 0,
+    "aria-label": "Moment",
+    oninput: () => goTo(+slider.value),
+  });
   const readout = html("output", { "aria-live": "off" });
   const isOver = () => experiment.time >= experiment.end;
   const back = iconButton("Step back", () => stepTo(Math.ceil(experiment.time) - 1));
-  const forward = iconButton("Step forward", () => stepTo(isOver() ? 0 : Math.floor(experiment.time) + 1));
+  const forward = iconButton("Step forward", () =>
+    stepTo(isOver() ? 0 : Math.floor(experiment.time) + 1),
+  );
 
   function stepTo(time) {
     goTo(time);
@@ -55,7 +62,10 @@ export function playerView(element, experiment) {
     if (!result) return;
     Object.assign(slider, { max: end, value: Math.floor(time) });
     const [{ losses, times }] = result.runs;
-    const loss = result.runs.length === 1 && losses ? ` · loss ${number(losses[indexAt(times, time)], 3)}` : "";
+    const loss =
+      result.runs.length === 1 && losses
+        ? ` · loss ${number(losses[indexAt(times, time)], 3)}`
+        : "";
     readout.value = `${scene.clock ?? "step"} ${number(Math.floor(time), 7)}${loss}`;
   }
 

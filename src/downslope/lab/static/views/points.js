@@ -8,13 +8,15 @@ export function editPoints(stage, { points, change }) {
   /** A grip belongs to a place in the list, and hides while the list is shorter than that. */
   function refresh() {
     for (let index = handles.length; index < points().length; index++) {
-      handles.push(stage.handle({
-        label: `Point ${index + 1}`,
-        kind: "point",
-        at: () => points()[index],
-        move: (point) => update(points().with(index, point)),
-        remove: () => remove(index),
-      }));
+      handles.push(
+        stage.handle({
+          label: `Point ${index + 1}`,
+          kind: "point",
+          at: () => points()[index],
+          move: (point) => update(points().with(index, point)),
+          remove: () => remove(index),
+        }),
+      );
     }
     stage.repaint();
   }

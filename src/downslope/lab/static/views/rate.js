@@ -3,7 +3,9 @@
 import { bound, slider } from "../controls.js";
 
 export function rateSlider(experiment, range = { min: 1e-4, max: 10 }) {
-  const rate = slider("Learning rate", { ...range, log: true }, (lr) => experiment.changeRecipe({ lr }));
+  const rate = slider("Learning rate", { ...range, log: true }, (lr) =>
+    experiment.changeRecipe({ lr }),
+  );
   rate.element.classList.add("limited");
   const arrive = (found) => {
     experiment.found = found;

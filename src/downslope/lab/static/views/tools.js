@@ -24,7 +24,9 @@ export function landscapeTools(element, experiment) {
     { class: "row", hidden: true },
     iconButton("Zoom in", () => zoom(1 / ZOOM)),
     iconButton("Zoom out", () => zoom(ZOOM)),
-    iconButton("Fit the view to the path", () => experiment.change({ window: null, start: start() })),
+    iconButton("Fit the view to the path", () =>
+      experiment.change({ window: null, start: start() }),
+    ),
   );
   // Until a start is given, a named surface is shown over its own usual range.
   const start = () => experiment.scene.start ?? experiment.result.problem.start;

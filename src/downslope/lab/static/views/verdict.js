@@ -2,7 +2,8 @@
 
 import { html, put } from "../dom.js";
 
-export const badge = ({ verdict, title }) => html("span", { class: "badge", "data-verdict": verdict }, title);
+export const badge = ({ verdict, title }) =>
+  html("span", { class: "badge", "data-verdict": verdict }, title);
 
 /** Keep `experiment.diagnoses` up to date, and fire "diagnoses". One about an older scene is dropped. */
 export function followDiagnoses(experiment) {
@@ -10,7 +11,8 @@ export function followDiagnoses(experiment) {
     experiment.diagnoses = diagnoses;
     experiment.emit("diagnoses");
   };
-  const failed = (explanation) => arrive([{ verdict: "unknown", title: "No diagnosis", explanation, advice: [] }]);
+  const failed = (explanation) =>
+    arrive([{ verdict: "unknown", title: "No diagnosis", explanation, advice: [] }]);
   const lane = experiment.lane("diagnoses", arrive, failed);
   experiment.on("change", () => {
     experiment.diagnoses = null;
@@ -47,7 +49,11 @@ export function verdictView(element, experiment) {
   });
   experiment.on("diagnoses", () => {
     const [diagnosis] = experiment.diagnoses;
-    show(diagnosis, html("p", {}, diagnosis.explanation), diagnosis.advice.map((line) => html("p", { class: "muted" }, line)));
+    show(
+      diagnosis,
+      html("p", {}, diagnosis.explanation),
+      diagnosis.advice.map((line) => html("p", { class: "muted" }, line)),
+    );
   });
   experiment.on("refusal", () => {
     const tag = experiment.refusal.includes("\n") ? "pre" : "p"; // a typo is pointed at from the next line
