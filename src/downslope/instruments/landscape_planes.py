@@ -12,9 +12,10 @@ from downslope.engine.optimizers import LBFGS
 from downslope.engine.settings import Settings
 from downslope.errors import InputError
 from downslope.instruments.landscape_data import coordinates_of
-from downslope.instruments.landscape_path import Trail
+from downslope.instruments.landscape_path import Trail, losses_at
 
 MARGIN = 1.2  # the range, as a multiple of what it has to hold
+WALL = 10  # a loss this many times the path's highest is not worth room of its own
 
 
 class Frame(NamedTuple):
@@ -66,6 +67,7 @@ def random_plane(objective: Objective, trail: Trail, seed: int) -> Frame:
     return _around(trail, "random", ("random direction 1", "random direction 2"), directions, 1.0)
 
 
+@np.errstate(all="ignore")
 def pca_plane(objective: Objective, trail: Trail, seed: int) -> Frame:
     """The plane through the centre that holds most of the path."""
     if not len(trail.points):
@@ -76,7 +78,10 @@ def pca_plane(objective: Objective, trail: Trail, seed: int) -> Frame:
     found = [np.copysign(1, -mix[0]) * mix @ offsets for mix in leading]  # so it starts on the left
     spare = np.random.default_rng(seed).standard_normal((2 - len(found), trail.center.size))
     labels = ("the path's main direction", "its second direction")
-    return _around(trail, "pca", labels, _square(np.vstack([*found, spare])))
+    has_moved = np.ptp(trail.losses[: trail.held]) > 1e-6 * abs(trail.losses[0])
+    least = 0.0 if has_moved else float(np.linalg.norm(trail.center)) / 4
+    frame = _around(trail, "pca", labels, _square(np.vstack([*found, spare])), least)
+    return frame._replace(reach=_short_of_walls(objective, trail, frame))
 
 
 def curvature_plane(objective: Objective, trail: Trail, seed: int) -> Frame:
@@ -113,6 +118,21 @@ def _around(
     far = MARGIN * abs(coordinates_of(trail.offsets, directions)).max(axis=0, initial=0)
     least = least or far.max() / 4 or np.linalg.norm(trail.center) / 4 or 1.0
     return Frame(kind, labels, trail.center, directions, np.zeros(2), np.maximum(far, least))
+
+
+def _short_of_walls(objective: Objective, trail: Trail, frame: Frame) -> Array:
+    """The reach, less any room beside the path in which the loss is out of all proportion."""
+    losses, reach = trail.losses[: trail.held], frame.reach.copy()
+    ceiling = losses.max() + WALL * max(abs(losses.max()), np.ptp(losses))
+    needed = MARGIN * abs(coordinates_of(trail.offsets, frame.directions)).max(axis=0)
+    for axis, direction in enumerate(frame.directions):
+        least = max(needed[axis], 1e-9 * reach[axis])
+        while ceiling and reach[axis] > least:
+            ends = frame.origin + np.outer([-reach[axis], reach[axis]], direction)
+            if not (losses_at(objective, ends) > ceiling).any():
+                break
+            reach[axis] = max(reach[axis] / 3, least)
+    return reach
 
 
 def _bottom(objective: Objective, start: Array) -> Array:

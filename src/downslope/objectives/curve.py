@@ -8,14 +8,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from downslope.engine import checks
-from downslope.engine.losses import Loss, row_weights
+from downslope.engine.losses import MSE, Loss, row_weights
 from downslope.engine.native.memory import Array
 from downslope.engine.objective import digest
 from downslope.errors import InputError
 from downslope.objectives.curve_model import CurveModel, blocks, headers_of, vector
-from downslope.objectives.formula import NamedParameters, Start, starting_point
+from downslope.objectives.curve_newton import Point, walk
+from downslope.objectives.curve_start import chosen_start
+from downslope.objectives.formula import CELLS_AT_ONCE, NamedParameters, Start, starting_point
 from downslope.objectives.formula_loss import read_loss
 from downslope.objectives.holdout import split_rows
+
+_ONES = np.ones(CELLS_AT_ONCE)
 
 
 class _Block(NamedTuple):
@@ -30,8 +34,9 @@ class Curve(NamedParameters):
     """The mean loss between a formula's predictions and `y`.
 
     The formula reads `columns`, a dict or a data frame, by name and unscaled. Its other names are
-    the parameters: in the order of `start` or, without one, alphabetical and starting at 1. It
-    gives the prediction itself under every loss, so under Poisson it is the mean, not its log.
+    the parameters: in the order of `start` or, without one, alphabetical. They then start at 1,
+    unless a search finds a start that ends clearly lower. The formula gives the prediction itself
+    under every loss, so under Poisson it is the mean, not its log.
 
     >>> import downslope as ds
     >>> decay = Curve("a*exp(-b*t)", {"t": [0, 1, 2]}, [8, 4, 2], start={"a": 1, "b": 1})
@@ -56,7 +61,11 @@ class Curve(NamedParameters):
         self.start = starting_point(self.names, start)
         self.smooth = self.loss.smooth
         self._score = self.model.calculus("log(u)" if self.loss.activation == "exp" else "u")
+        self.convex = self.loss.convex and self._score.is_linear
+        self.quadratic = self.convex and type(self.loss) is MSE
         self._hold(columns, y, sample_weight)
+        if start is None and not self._score.is_linear:
+            self.start = chosen_start(self)
 
     def _hold(self, columns: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> None:
         self.columns = self.model.select(columns)
@@ -79,7 +88,7 @@ class Curve(NamedParameters):
     @np.errstate(all="ignore")
     def value(self, params: ArrayLike, rows: Array | None = None) -> float:
         total = 0.0
-        for inputs, targets, shares in self._blocks(params, rows):
+        for inputs, targets, shares in self._blocks(list(self.checked(params)), rows):
             (scores,) = self._score.value.over(inputs)
             total += shares @ self.loss.formula(scores, targets)[0]
         return float(total)
@@ -89,7 +98,7 @@ class Curve(NamedParameters):
         self, params: ArrayLike, rows: Array | None = None
     ) -> tuple[float, Array]:
         total, gradient = 0.0, np.zeros(self.start.size)
-        for block in self._blocks(params, rows):
+        for block in self._blocks(list(self.checked(params)), rows):
             scores, jacobian = self._linearised(block)
             losses, slopes = self.loss.formula(scores, block.targets)
             total += block.shares @ losses
@@ -100,30 +109,64 @@ class Curve(NamedParameters):
         @np.errstate(all="ignore")
         def times(direction: Array) -> Array:
             product = np.zeros(self.start.size)
-            for block in self._blocks(params):
+            for block in self._blocks(list(self.checked(params))):
                 scores, jacobian = self._linearised(block)
                 bends = self._score.hessian_times.over([*block.inputs, *direction])
                 slopes = self.loss.formula(scores, block.targets)[1]
                 through_loss = self._bend(scores, block.targets) * (direction @ jacobian)
-                product += _stacked(bends, len(scores)) @ (block.shares * slopes)
+                product += _stacked(bends, block) @ (block.shares * slopes)
                 product += jacobian @ (block.shares * through_loss)
             return product
 
         return times
 
     @np.errstate(all="ignore")
-    def preconditioner(self, params: Array) -> Array | None:
-        """From the Gauss-Newton matrix, which unlike the Hessian is never indefinite."""
-        normal = np.zeros((self.start.size, self.start.size))
-        for block in self._blocks(params):
+    def around(self, params: Array) -> Point:
+        """The loss and its Gauss-Newton parabola at some parameters, or at each row of them."""
+        values, sums = list(params.T[..., None] if params.ndim > 1 else params), list[Any]()
+        for block in self._blocks(values):
             scores, jacobian = self._linearised(block)
-            normal += jacobian * (block.shares * self._pull(scores, block.targets)) @ jacobian.T
-        if not (np.isfinite(normal).all() and normal.any()):
+            losses, slopes = self.loss.formula(scores, block.targets)
+            weighed = jacobian * (block.shares * self._pull(scores, block.targets))[..., None, :]
+            gradient = jacobian @ (block.shares * slopes)[..., None]
+            parts = [losses @ block.shares, gradient[..., 0], weighed @ jacobian.mT]
+            sums = [a + b for a, b in zip(sums, parts, strict=True)] if sums else parts
+        return Point(params, *sums)
+
+    @np.errstate(all="ignore")
+    def preconditioner(self, params: Array) -> Array | None:
+        point = self.around(params)
+        if not (np.isfinite(point.normal).all() and point.normal.any()):
             return None
-        sizes = np.sqrt(np.diag(normal))
-        sizes[sizes == 0] = sizes.max()
-        strengths, directions = np.linalg.eigh(normal / sizes / sizes[:, None])
+        sizes = np.where(point.sizes > 0, point.sizes, point.sizes.max())
+        strengths, directions = np.linalg.eigh(point.normal / sizes / sizes[:, None])
         return directions / np.sqrt(np.maximum(strengths, 1e-10)) / sizes[:, None]
+
+    @np.errstate(all="ignore")
+    def shortcut(self, params: Array) -> list[tuple[Array, float, Array]]:
+        """Levenberg-Marquardt. On many rows, its first step is to the fit of a sample."""
+        if self.quadratic or not self.smooth:
+            return []
+        sample = self.sample()
+        path = walk(sample.around, params, most_trials=500)
+        if sample is not self:
+            path = walk(self.around, path[-1].params if path else params, most_trials=30)
+        return [(p.params, float(p.loss), p.gradient) for p in path if p.params is not params]
+
+    @property
+    def row_work(self) -> float:
+        return 30.0 * self._score.operations
+
+    def sample(self, count: int = CELLS_AT_ONCE) -> Self:
+        """The same curve on at most so many of its rows."""
+        if self.n_rows <= count:
+            return self
+        counted = self._counted_rows()
+        chosen = np.random.default_rng(0).choice(counted, min(count, len(counted)), replace=False)
+        return self.subset(np.sort(chosen))
+
+    def _counted_rows(self) -> Array:
+        return np.arange(self.n_rows) if self.weights is None else np.flatnonzero(self.weights)
 
     @property
     def lowest(self) -> float | None:
@@ -146,7 +189,7 @@ class Curve(NamedParameters):
         return other
 
     def split(self, share: float, seed: int = 0) -> tuple[Self, Self]:
-        counted = np.arange(self.n_rows) if self.weights is None else np.flatnonzero(self.weights)
+        counted = self._counted_rows()
         kept, held_out = split_rows(len(counted), share, seed)
         return self.subset(counted[kept]), self.subset(counted[held_out])
 
@@ -161,22 +204,22 @@ class Curve(NamedParameters):
     def __repr__(self) -> str:
         return f"<Curve {self.text!r}: {', '.join(self.names)}; {self.n_rows} rows>"
 
-    def _blocks(self, params: ArrayLike, rows: Array | None = None) -> Iterator[_Block]:
-        values, count = list(self.checked(params)), self.n_rows if rows is None else len(rows)
+    def _blocks(self, values: list[Any], rows: Array | None = None) -> Iterator[_Block]:
+        count = self.n_rows if rows is None else len(rows)
         for block in blocks(count):
             chosen: Any = block if rows is None else rows[block]
             if self.weights is not None:  # a weightless row may be one where the formula fails
                 numbers = np.arange(*block.indices(count)) if rows is None else chosen
                 chosen = numbers[self.weights[chosen] > 0]
             targets = self.targets[chosen]
-            weights = np.ones(len(targets)) if self.weights is None else self.weights[chosen]
+            weights = _ONES[: len(targets)] if self.weights is None else self.weights[chosen]
             columns = [column[chosen] for column in self.columns.values()]
             yield _Block(values + columns, targets, weights / count)
 
     def _linearised(self, block: _Block) -> tuple[Array, Array]:
         """Each row's score, and below that its slope with respect to each parameter."""
-        stacked = _stacked(self._score.value_and_slopes.over(block.inputs), len(block.targets))
-        return stacked[0], stacked[1:]
+        stacked = _stacked(self._score.value_and_slopes.over(block.inputs), block)
+        return stacked[..., 0, :], stacked[..., 1:, :]
 
     def _bend(self, scores: Array, targets: Array) -> Array:
         """The loss's second derivative with respect to the score."""
@@ -188,18 +231,20 @@ class Curve(NamedParameters):
         rise = self.loss.formula(ahead, targets)[1] - self.loss.formula(behind, targets)[1]
         return rise / (ahead - behind)
 
-    def _pull(self, scores: Array, targets: Array) -> Array:
+    def _pull(self, scores: Array, targets: Array) -> Array | float:
         """The curvature of a parabola that stands in for each row's loss, as in reweighted fits."""
+        if type(self.loss) is MSE:
+            return 2.0
         if self.loss.activation == "exp":
             return self._bend(scores, targets)
         errors = abs(scores - targets)
-        errors = np.maximum(errors, 0.1 * errors.mean() if errors.any() else 1.0)
+        errors = np.maximum(errors, 0.1 * errors.mean(axis=-1, keepdims=True) + 1e-100)
         return abs(self.loss.formula(targets + errors, targets)[1]) / errors
 
 
-def _stacked(outputs: Any, rows: int) -> Array:
+def _stacked(outputs: Any, block: _Block) -> Array:
     """A formula's outputs as the lines of a matrix, though some are the same for every row."""
-    stacked = np.empty((len(outputs), rows))
-    for line, output in zip(stacked, outputs, strict=True):
-        line[:] = output
+    stacked = np.empty((*block.inputs[0].shape[:-1], len(outputs), len(block.targets)))
+    for line, output in enumerate(outputs):
+        stacked[..., line, :] = output
     return stacked

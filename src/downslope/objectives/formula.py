@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from downslope.engine import checks
 from downslope.engine.native.kernels import Callback
-from downslope.engine.native.memory import Array
+from downslope.engine.native.memory import Array, address
 from downslope.engine.objective import Objective, digest
 from downslope.engine.record import State, Trace
 from downslope.engine.settings import Settings
@@ -21,6 +21,7 @@ from downslope.objectives.text.parser import Scope
 
 Start = Mapping[str, float] | Sequence[float] | Array | None
 CELLS_AT_ONCE = 4096  # each part of a formula holds an array of this length while it is worked out
+WORTH_COMPILING = 5000  # steps
 
 
 class NamedParameters(Objective):
@@ -93,7 +94,12 @@ class Formula(NamedParameters):
         return not self._calculus.is_faceted
 
     def stepper(self, settings: Settings, state: State, trace: Trace) -> Stepper:
-        """The engine's loop, with the formula on plain floats, which cost less than arrays."""
+        """The engine's loop, on machine code if the run is long, and otherwise on plain floats."""
+        if settings.steps - state.step >= WORTH_COMPILING:
+            places = np.zeros(2, np.int64)
+            stepper = CompiledStepper(self, settings, state, trace, self._calculus.kernel, places)
+            places[:] = address(state.params), address(stepper.step.held["gradient"])
+            return stepper
 
         def gradient(_: int, __: int) -> float:
             outputs = evaluate(point())

@@ -1,6 +1,6 @@
 """Exact products with the Hessian of a PyTorch model, by differentiating its gradient."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from downslope.objectives.torch_model import TorchModel
 
 KEPT_BYTES = 2**28  # of activations: up to this much, the gradient's graph serves every product
-Slopes = tuple[float, tuple[Tensor | None, ...]]  # a batch's weight, and its gradient with a graph
+Slopes = tuple[float, Sequence[Tensor | None]]  # a batch's weight, and its gradient with a graph
 
 
 class NoSecondDerivative(Exception):
@@ -50,9 +50,11 @@ def hessian(original: "TorchModel", params: Array) -> Callable[[Array], Array]:
     return times
 
 
-def _differentiate(*arguments: Any, **options: Any) -> tuple[Tensor, ...]:
+def _differentiate(
+    of: Any, by: list[Tensor], along: Any = None, **options: Any
+) -> Sequence[Tensor | None]:
     try:
-        return torch.autograd.grad(*arguments, **options | {"allow_unused": True})
+        return torch.autograd.grad(of, by, along, allow_unused=True, **options)
     except RuntimeError as error:
         raise NoSecondDerivative from error
 

@@ -9,8 +9,10 @@ from collections.abc import Sequence
 from functools import cached_property, lru_cache, reduce
 from typing import Any
 
+from downslope.engine.native.kernels import Kernel
 from downslope.errors import InputError
 from downslope.objectives.text.graph import Graph, Program
+from downslope.objectives.text.machine_code import gradient_kernel
 from downslope.objectives.text.operations import OPERATIONS
 from downslope.objectives.text.parser import Parser, Scope, expand
 
@@ -52,6 +54,11 @@ class Calculus:
         return Program(self._graph, self._inputs, [self._root, *self._slopes])
 
     @cached_property
+    def kernel(self) -> Kernel:
+        """`value_and_slopes` as machine code."""
+        return gradient_kernel(self._graph, self._inputs, [self._root, *self._slopes])
+
+    @cached_property
     def hessian_times(self) -> Program:
         """It takes the vector's components after the inputs."""
         graph, vector, products = self._second_order
@@ -60,9 +67,26 @@ class Calculus:
     @property
     def is_faceted(self) -> bool:
         """Whether it is made of flat pieces, which meet at kinks."""
+        return self._has_kinks and self._never_bends
+
+    @property
+    def is_linear(self) -> bool:
+        """In the unknowns."""
+        return not self._has_kinks and self._never_bends
+
+    @property
+    def operations(self) -> int:
+        """How many it takes to work out the value and its slopes."""
+        return len(self._graph.nodes)
+
+    @cached_property
+    def _has_kinks(self) -> bool:
+        return any(node[0] in ("abs", "max", "sign") for node in self._graph.nodes)
+
+    @cached_property
+    def _never_bends(self) -> bool:
         graph, _, products = self._second_order
-        has_kinks = any(node[0] in ("abs", "max") for node in graph.nodes)
-        return has_kinks and all(graph.constant(node) == 0 for node in products)
+        return all(graph.constant(node) == 0 for node in products)
 
     @cached_property
     def _second_order(self) -> tuple[Graph, list[int], list[int]]:
