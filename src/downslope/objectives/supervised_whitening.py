@@ -67,7 +67,7 @@ def whitening(
         weight, mean, scatter = sum(chunks, next(chunks))
         if not network.intercept:
             scatter = scatter + weight * _products(mean, scatter)
-        if not (weight > 0 and np.isfinite(scatter).all()):
+        if not (weight > 1e-100 * rows and np.isfinite(scatter).all()):
             return None
     constant = (4 * np.finfo(np.float64).eps * mean) ** 2 * weight / rows
     root = _inverse_root(scatter / rows, constant, l2, np.finfo(data).eps)

@@ -8,6 +8,7 @@ import numpy as np
 
 from downslope.engine import cores
 from downslope.engine.losses import Loss
+from downslope.engine.losses.scoring import GROUP, buffer
 from downslope.engine.native.kernels import kernel
 from downslope.engine.native.memory import LINE, Array, Struct, aligned, whole_lines
 from downslope.engine.step import Step
@@ -42,8 +43,8 @@ class Workspace:
         self.network, self.real, self.data = network, real, data
         inputs, outputs = network.sizes[0], network.sizes[-1]
         is_line = network.sizes[1:] == (1,) and first_layer is None
-        block = whole_lines((line.BLOCK if is_line else layers.BLOCK) * outputs + 1, real)
-        scores, slopes, targets, weights = aligned(4 * block, real).reshape(4, block)
+        block = line.BLOCK if is_line else layers.BLOCK
+        scores, slopes, targets, weights = (buffer(block, outputs, real) for _ in range(4))
         weights[:] = 1
         self.step = Step(size=network.size)
         self.job = Job(
@@ -89,7 +90,7 @@ class Workspace:
             scratch=aligned(self.workers * scratch_size, real),
             scratch_size=scratch_size,
             panel_size=panel_size,
-            group_losses=np.zeros(layers.BLOCK // layers.GROUP),
+            group_losses=np.zeros(layers.BLOCK // GROUP),
             piece_sums=np.zeros(2 * len(pieces)),
         )
         if first_layer is None and network.sizes[0] >= _WORTH_SLICING:

@@ -10,7 +10,7 @@ from downslope.engine import checks
 from downslope.engine.losses import scoring
 from downslope.engine.named import Named
 from downslope.engine.native.kernels import kernel
-from downslope.engine.native.memory import Array, address, aligned, aligned_copy
+from downslope.engine.native.memory import Array, address
 from downslope.engine.native.words import Lanes
 from downslope.errors import InputError
 
@@ -112,10 +112,12 @@ class Loss(Named):
                 f"{np.shape(targets)}. Give one row of scores for each target."
             )
         scorer = self.scorer(dtype, outputs, wanted.shape[1], each)
-        arrays = [aligned_copy(a, dtype) for a in (given, wanted, np.ones_like(wanted))]
-        result, terms = aligned(given.size, dtype), rows * self.terms(outputs)
+        *arrays, result = [scoring.buffer(rows, outputs, dtype) for _ in range(4)]
+        for array, values in zip(arrays, (given, wanted, np.ones_like(wanted)), strict=True):
+            array[: values.size] = values.ravel()
+        terms = rows * self.terms(outputs)
         scorer.held["kernel"](scorer.address, *map(address, [*arrays, result]), rows, 1 / terms)
-        return result[: terms if each else None].reshape(rows, -1)
+        return result[: terms if each else given.size].reshape(rows, -1)
 
     def _as_rows(self, scores: ArrayLike) -> Array:
         return as_columns("scores", scores)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from downslope.engine.native.kernels import Callback
-from downslope.engine.native.memory import Struct, view
+from downslope.engine.native.memory import Array, Struct, aligned, view
 from downslope.engine.native.words import (
     Doubles,
     Lanes,
@@ -22,16 +22,18 @@ from downslope.engine.native.words import (
     exp,
     first,
     lane_numbers,
-    largest,
     load,
     log1p,
     maximum,
     store,
     total,
+    transpose,
     where,
     width,
     zeros,
 )
+
+GROUP = 16  # rows: the most that a register has lanes for
 
 
 class Scorer(Struct):
@@ -40,6 +42,11 @@ class Scorer(Struct):
     outputs: int  # scores in a row
     target_width: int  # targets in a row: as many, or one class number
     each: int
+
+
+def buffer(rows: int, outputs: int, dtype: np.dtype) -> Array:
+    """Zeros for any of a kernel's arrays, with the room that it may use past the last row."""
+    return aligned((rows + GROUP) * outputs + GROUP * GROUP, dtype)
 
 
 @cache
@@ -106,48 +113,61 @@ def softmax_cross_entropy(
     rows: int,
     scale: float,
 ) -> float:
-    """The loss is -sum(wanted * log(probability)), and its slope is probability - wanted."""
-    classes, zero, smoothing = scorer.outputs, zeros(scores), scorer.settings[0]
-    summed = 0.0
-    for row in range(rows):
-        given, target = scores + row * classes, targets + row * scorer.target_width
-        weight = weights[row * scorer.target_width]
-        top = zero - math.inf
-        for i in range(0, classes, width(zero)):
-            top = maximum(top, _scores(given, i, classes))
-        peak, powers, shortfall = largest(top), zero, zero
-        for i in range(0, classes, width(zero)):
-            shifted = _scores(given, i, classes) - peak  # so that no power overflows
-            wanted = _wanted(target, i, classes, scorer.target_width, smoothing)
-            powers += exp(shifted)
-            shortfall -= where(wanted > 0, wanted * shifted, 0)
-        norm = total(powers)
-        value = first(log1p(zero + norm - 1)) + total(shortfall)
-        summed += weight * value if weight > 0 else 0.0
+    """The loss is -sum(wanted * log(probability)), and its slope is probability - wanted.
+
+    Each row gets a lane, so that sums over the classes are plain additions. The scores and the
+    slopes serve as room for that, so both must extend to a whole group of rows.
+    """
+    classes, zero = scorer.outputs, zeros(scores)
+    summed, lanes = zero, width(zero)
+    for row in range(0, rows, lanes):
+        count, at = min(lanes, rows - row), row * scorer.target_width
+        ours, room, weight = scores + row * classes, slopes + row * classes, zero
+        for i in range(count):
+            weight = where(lane_numbers(zero) == i, weights[at + i * scorer.target_width], weight)
+        _by_class(ours, room, classes)
+        peak = zero - math.inf
+        for k in range(classes):
+            peak = maximum(peak, load(zero, room + k * lanes))
+        for k in range(classes):  # shifted, so that no power overflows
+            shifted = load(zero, room + k * lanes) - peak
+            store(ours + k * lanes, where(lane_numbers(zero) < count, shifted, 0))
+        if scorer.target_width > 1:
+            _by_class(targets + at, room, classes)
+        norm = value = zero
+        for k in range(classes):
+            shifted, wanted = load(zero, ours + k * lanes), _wanted(scorer, targets + at, room, k)
+            value -= where(wanted > 0, wanted * shifted, 0)
+            power = exp(shifted)
+            norm += power
+            store(ours + k * lanes, power)
+        value += log1p(norm - 1)
+        summed += where(weight > 0, weight * value, 0)
         if scorer.each:
-            slopes[row] = value
+            store(slopes + row, value, count)
             continue
-        for i in range(0, classes, width(zero)):
-            probability = exp(_scores(given, i, classes) - peak) * (1 / norm)
-            slope = probability - _wanted(target, i, classes, scorer.target_width, smoothing)
-            store(
-                slopes + row * classes + i,
-                weight * scale * slope if weight > 0 else zero,
-                classes - i,
-            )
-    return summed
+        share = 1 / norm
+        for k in range(classes):
+            slope = share * load(zero, ours + k * lanes) - _wanted(scorer, targets + at, room, k)
+            store(ours + k * lanes, where(weight > 0, weight * scale * slope, 0))
+        for k in range(0, classes, lanes):
+            transpose(ours + k * lanes, lanes, room + k, classes, count, classes - k)
+    return total(summed)
 
 
 @compiled
-def _scores(row: Reals, i: int, classes: int) -> Lanes:
-    zero = zeros(row)
-    return where(lane_numbers(zero) < classes - i, load(zero, row + i), -math.inf)
+def _by_class(by_row: Reals, target: Reals, classes: int) -> None:
+    lanes = width(zeros(target))
+    for k in range(0, classes, lanes):
+        transpose(by_row + k, classes, target + k * lanes, lanes, classes - k, lanes)
 
 
 @compiled
-def _wanted(target: Reals, i: int, classes: int, target_width: int, smoothing: float) -> Lanes:
-    """The probabilities that are right for classes i onward."""
-    zero = zeros(target)
-    numbers = lane_numbers(zero) + i
-    given = where(numbers == target[0], 1, zero) if target_width == 1 else load(zero, target + i)
-    return where(numbers < classes, (1 - smoothing) * given + smoothing / classes, 0)
+def _wanted(scorer: Scorer, labels: Reals, probabilities: Reals, k: int) -> Lanes:
+    """The right probability of class k, for each row."""
+    zero, smoothing = zeros(labels), scorer.settings[0]
+    if scorer.target_width == 1:
+        given = where(load(zero, labels) == k, 1, zero)
+    else:
+        given = load(zero, probabilities + k * width(zero))
+    return (1 - smoothing) * given + smoothing / scorer.outputs

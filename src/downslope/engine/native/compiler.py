@@ -9,7 +9,7 @@ import numba
 import numpy as np
 from numba.extending import register_jitable
 
-from downslope.engine.native import elementary, lowering, machine  # noqa: F401
+from downslope.engine.native import elementary, lowering, machine, tiles  # noqa: F401
 from downslope.engine.native.kernels import ENTRY, argument_types, references
 from downslope.engine.native.numba_types import numba_type
 

@@ -30,20 +30,20 @@ def _suffix(kind: ir.VectorType) -> str:
     return f"v{kind.count}{kind.element.intrinsic_name}"
 
 
-def _shuffle(builder: Any, left: Any, right: Any, order: Any) -> Any:
+def shuffle(builder: Any, left: Any, right: Any, order: Any) -> Any:
     return builder.shuffle_vector(left, right, constant(ir.VectorType(INT32, len(order)), order))
 
 
-def _splat(builder: Any, number: Any, count: int) -> Any:
+def splat(builder: Any, number: Any, count: int) -> Any:
     one = builder.insert_element(ir.VectorType(number.type, 1)(ir.Undefined), number, INT32(0))
-    return _shuffle(builder, one, one, [0] * count)
+    return shuffle(builder, one, one, [0] * count)
 
 
 def _as_lanes(context: Any, builder: Any, value: Any, given: Any, lanes: LanesType) -> Any:
     """A plain number takes the lanes' precision, so a float64 setting never widens a loop."""
     if isinstance(given, LanesType):
         return value
-    return _splat(builder, context.cast(builder, value, given, lanes.dtype), lanes.count)
+    return splat(builder, context.cast(builder, value, given, lanes.dtype), lanes.count)
 
 
 def _pairwise(instruction: Any, left: Any, right: Any, compares: bool = False) -> Any:
@@ -101,13 +101,11 @@ def _filled(lanes: LanesType, values: Any) -> Any:
     return lanes, lambda context, *_: constant(context.get_value_type(lanes), values)
 
 
-@define(words.zeros)
-def _zeros(pointer: Any) -> Any:
-    return _filled(
-        LanesType(pointer.dtype, 8 * machine.REGISTER_BYTES // pointer.dtype.bitwidth), 0.0
-    )
+def register_of(pointer: Any) -> LanesType:
+    return LanesType(pointer.dtype, 8 * machine.REGISTER_BYTES // pointer.dtype.bitwidth)
 
 
+define(words.zeros)(lambda pointer: _filled(register_of(pointer), 0.0))
 define(words.doubled)(lambda like: _filled(LanesType(like.dtype, 2 * like.count), 0.0))
 define(words.lane_numbers)(lambda like: _filled(like, np.arange(float(like.count))))
 define(words.smallest_normal)(lambda like: _filled(like, float(np.finfo(like.dtype.name).tiny)))
@@ -118,7 +116,7 @@ define(words.width)(lambda like: (types.int64, lambda *_: INT64(like.count)))
 def _uniform(like: LanesType, _: Any) -> Any:
     def emit(context: Any, builder: Any, zero: Any, key: Any) -> Any:
         fill = partial(constant, ir.VectorType(INT32, like.count))
-        keys = _splat(builder, builder.trunc(key, INT32), like.count)
+        keys = splat(builder, builder.trunc(key, INT32), like.count)
         bits = builder.add(keys, fill(range(like.count)))
         for shift, multiplier in (16, 0x85EBCA6B), (13, 0xC2B2AE35):  # MurmurHash3's finaliser
             bits = builder.mul(builder.xor(bits, builder.lshr(bits, fill(shift))), fill(multiplier))
@@ -133,7 +131,7 @@ def _masked(builder: Any, count: Any, lanes: int, whole: Any, part: Any) -> None
     if count is None:
         return whole()
     is_whole = builder.icmp_signed(">=", count, INT64(lanes))
-    limit = _splat(
+    limit = splat(
         builder, builder.trunc(builder.select(is_whole, INT64(lanes), count), INT32), lanes
     )
     mask = builder.icmp_signed("<", constant(limit.type, range(lanes)), limit)
@@ -164,51 +162,28 @@ def _load(like: LanesType, pointer: Any, *_: Any) -> Any:
     return like, emit
 
 
-@define(words.store)
-def _store(_: Any, lanes: LanesType, *__: Any) -> Any:
-    def emit(context: Any, builder: Any, at: Any, value: Any, count: Any = None) -> None:
-        at = builder.bitcast(at, value.type.as_pointer())
-        name = f"masked.store.{_suffix(value.type)}.p0"
-        part = partial(intrinsic, builder, name, ir.VoidType(), value, at, INT32(1))
-        _masked(builder, count, lanes.count, lambda: builder.store(value, at, align=1), part)
+def store_lanes(builder: Any, at: Any, value: Any, count: Any = None) -> None:
+    at = builder.bitcast(at, value.type.as_pointer())
+    name = f"masked.store.{_suffix(value.type)}.p0"
+    part = partial(intrinsic, builder, name, ir.VoidType(), value, at, INT32(1))
+    _masked(builder, count, value.type.count, lambda: builder.store(value, at, align=1), part)
 
-    return types.none, emit
+
+define(words.store)(lambda *_: (types.none, lambda _, *arguments: store_lanes(*arguments)))
 
 
 def _fold(combine: Any, lanes: LanesType) -> Any:
     def emit(context: Any, builder: Any, value: Any) -> Any:
         while combine and value.type.count > 1:
             halves = np.arange(value.type.count).reshape(2, -1)
-            value = combine(builder, *(_shuffle(builder, value, value, half) for half in halves))
+            value = combine(builder, *(shuffle(builder, value, value, half) for half in halves))
         return builder.extract_element(value, INT32(0))
 
     return lanes.dtype, emit
 
 
 define(words.total)(partial(_fold, ir.IRBuilder.fadd))
-define(words.largest)(partial(_fold, _maximum))
 define(words.first)(partial(_fold, None))
-
-
-@define(words.transpose)
-def _transpose(pointer: Any, *_: Any) -> Any:
-    lanes = _zeros(pointer)[0]
-    size = lanes.count
-
-    def emit(context: Any, builder: Any, source: Any, step: Any, target: Any, stride: Any) -> None:
-        def row(start: Any, apart: Any, number: int) -> Any:
-            at = builder.gep(start, [builder.mul(apart, INT64(number))])
-            return builder.bitcast(at, context.get_value_type(lanes).as_pointer())
-
-        rows = [builder.load(row(source, step, i), align=1) for i in range(size)]
-        zips = np.arange(2 * size).reshape(2, size).T.reshape(2, size)
-        for _ in range(size.bit_length() - 1):  # each perfect shuffle turns one bit of the index
-            pairs = zip(rows[: size // 2], rows[size // 2 :], strict=True)
-            rows = [_shuffle(builder, a, b, order) for a, b in pairs for order in zips]
-        for i, value in enumerate(rows):
-            builder.store(value, row(target, stride, i), align=1)
-
-    return types.none, emit
 
 
 @define(words.prefetch)

@@ -11,9 +11,10 @@ inputs is multiplied by the core that updates its weights, so sums cross between
 import math
 
 from downslope.engine.batches import mix
+from downslope.engine.losses.scoring import GROUP
 from downslope.engine.native.memory import Struct
 from downslope.engine.native.words import Doubles, Longs, Reals, call, compiled, width, zeros
-from downslope.engine.step import Step, update
+from downslope.engine.step import LOOK_AHEAD, Step, update
 from downslope.objectives.kernels.crew import Crew, run_phase
 from downslope.objectives.kernels.job import (
     GRADIENT,
@@ -31,7 +32,6 @@ from downslope.objectives.kernels.job import (
 from downslope.objectives.kernels.products import multiply
 
 BLOCK = 256
-GROUP = 16  # losses are summed by groups of rows, so the total is the same with any number of cores
 SLICES = 4
 INPUTS, ROWS, WEIGHTS = 0, 1, 2  # the phases
 
@@ -64,7 +64,7 @@ class Net(Struct):
     scratch: Reals  # for each worker: a panel for products, then the gradient of a piece
     scratch_size: int
     panel_size: int
-    group_losses: Doubles
+    group_losses: Doubles  # summed in order, so that the total is the same with any cores
     piece_sums: Doubles  # for each: its penalty, and its gradient's sum of squares
     step: Step  # the rest describes the block in hand
     place: int
@@ -156,11 +156,11 @@ def _gather(net: Net, first: int, count: int, start: int, end: int) -> None:
     """Copy some columns of some of the block's rows from the table."""
     job, block, down = net.job, net.layers.source + start, net.layers.source_down
     rows, table = net.step.rows + net.place, job.values + (job.first_row * job.columns + start)
-    lanes, ahead = width(zeros(block)), 3 if end - start > 16 * job.per_line else 8
+    lanes, ahead = width(zeros(block)), 3 if end - start > 8 * job.per_line else LOOK_AHEAD
     span = (end - start + lanes - 1) & -lanes
     for i in range(first, first + count):
         prefetch_span(job, table + rows[i + ahead] * job.columns, span)
-        prefetch_target(job, job.first_row + rows[i])
+        prefetch_target(job, job.first_row + rows[i + ahead])
         copy(table + rows[i] * job.columns, block + i * down, end - start)
 
 

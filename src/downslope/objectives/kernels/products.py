@@ -7,13 +7,15 @@ same bits however its rows are shared out.
 
 from downslope.engine.native.machine import MANY_REGISTERS
 from downslope.engine.native.words import (
-    Lanes,
     Reals,
+    add_outer,
     call,
     compiled,
     doubled,
     load,
+    load_tile,
     store,
+    store_tile,
     total,
     transpose,
     width,
@@ -55,8 +57,10 @@ def product(
         return 0.0
     if columns == 1 and a_down == 1 and out_down == 1:  # transposed, this fills the lanes
         a, a_across, b, b_down, b_across, rows, columns = b, b_down, a, a_across, 1, 1, rows
-    two = doubled(one)
-    widest = width(doubled(two)) if MANY_REGISTERS else width(two)
+    two, four = doubled(one), doubled(doubled(one))
+    narrow_tile = one, one, one, one, one, one, one, one  # eight sums keep the multipliers busy
+    middle_tile, wide_tile = (two, two, two, two), (four, four, four, four)
+    widest = width(four) if MANY_REGISTERS else width(two)
     blocks = -(-depth // (DEPTH + 16))  # the bias's one more row makes no block of its own
     for block in range(blocks):
         k = block * depth // blocks
@@ -69,44 +73,64 @@ def product(
             elif rows >= 16 and b_down % (4 * widest) == 0:  # such rows crowd a few cache sets
                 _pack(b_part, b_down, panel, widest, deep)
                 b_part, apart = panel, widest
-            matrices = (a_part, a_down, a_across), (b_part, apart), (out + j, out_down)
-            strip = matrices, (rows, deep, wide), goes_on
-            if wide <= width(one):
-                _strip(one, strip)
-            elif wide <= width(two):
-                _strip(two, strip)
-            elif MANY_REGISTERS:
-                _strip(doubled(two), strip)
+            left = a_part, a_down, a_across
+            if MANY_REGISTERS and wide > 3 * width(one):
+                _strip(
+                    wide_tile,
+                    left,
+                    (b_part, apart),
+                    (out + j, out_down),
+                    (rows, deep, wide),
+                    goes_on,
+                )
+                continue
+            shape = rows, deep, min(wide, width(two))
+            if wide > width(one):
+                _strip(middle_tile, left, (b_part, apart), (out + j, out_down), shape, goes_on)
+            if (wide - 1) & width(one) == 0:  # an odd number of registers
+                at = (wide - 1) & -width(one)
+                shape = rows, deep, wide - at
+                _strip(
+                    narrow_tile,
+                    left,
+                    (b_part + at, apart),
+                    (out + (j + at), out_down),
+                    shape,
+                    goes_on,
+                )
     return 0.0
 
 
 @compiled
-def _strip(zero: Lanes, strip: tuple) -> None:
-    """A strip of `out` as wide as these lanes, four rows at a time, summed in registers."""
-    ((a, a_down, a_across), (b, b_down), (out, out_down)), (rows, depth, wide), adds = strip
-    for i in range(0, rows & -4, 4):
-        left, right, at = a + i * a_down, b, out + i * out_down
-        sum0 = sum1 = sum2 = sum3 = zero
-        if adds:
-            sum0, sum1 = load(zero, at), load(zero, at + out_down)
-            sum2, sum3 = load(zero, at + 2 * out_down), load(zero, at + 3 * out_down)
-        for _ in range(depth):
-            row = load(zero, right)
-            sum0 += left[0] * row
-            sum1 += left[a_down] * row
-            sum2 += left[2 * a_down] * row
-            sum3 += left[3 * a_down] * row
-            left, right = left + a_across, right + b_down
-        store(at, sum0, wide)
-        store(at + out_down, sum1, wide)
-        store(at + 2 * out_down, sum2, wide)
-        store(at + 3 * out_down, sum3, wide)
-    for i in range(rows & -4, rows):
-        left, at = a + i * a_down, out + i * out_down
-        sums = load(zero, at) if adds else zero
-        for k in range(depth):
-            sums += left[k * a_across] * load(zero, b + k * b_down)
-        store(at, sums, wide)
+def _strip(tile: tuple, a: tuple, b: tuple, out: tuple, shape: tuple, adds: int) -> None:
+    """A strip of `out` as wide as the tile, which is summed in registers."""
+    (target, down), (rows, depth, wide), height = out, shape, len(tile)
+    tiled = rows - rows % height if adds or rows < height else rows
+    for first in range(0, tiled, height):
+        i = min(first, tiled - height)  # the last tile may do some rows again
+        _sum_tile(tile, a[0] + i * a[1], a, b, target + i * down, down, depth, wide, adds)
+    for i in range(tiled, rows):
+        _sum_tile(tile[:1], a[0] + i * a[1], a, b, target + i * down, down, depth, wide, adds)
+
+
+@compiled
+def _sum_tile(
+    zero: tuple,
+    left: Reals,
+    a: tuple,
+    b: tuple,
+    at: Reals,
+    down: int,
+    depth: int,
+    wide: int,
+    adds: int,
+) -> None:
+    (_, a_down, a_across), (right, b_down) = a, b
+    sums = load_tile(zero, at, down) if adds else zero
+    for _ in range(depth):
+        sums = add_outer(sums, left, a_down, load(zero[0], right))
+        left, right = left + a_across, right + b_down
+    store_tile(at, down, sums, wide)
 
 
 @compiled
@@ -132,7 +156,8 @@ def _pack_flipped(
     side = width(zeros(b))
     for j in range(0, wide & -side, side):
         for k in range(0, depth, side):
-            transpose(b + (j * b_down + k), b_down, panel + (k * panel_down + j), panel_down)
+            target = panel + (k * panel_down + j)
+            transpose(b + (j * b_down + k), b_down, target, panel_down, side, side)
     for j in range(wide & -side, wide):
         for k in range(depth):
             panel[k * panel_down + j] = b[j * b_down + k]
