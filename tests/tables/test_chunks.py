@@ -15,6 +15,7 @@ from downslope.tables import (
     open_table,
     read_table,
     scan,
+    scan_csv,
 )
 
 ROWS = 12_000
@@ -27,7 +28,7 @@ LATE = ROWS - 700
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch, large):
     monkeypatch.setattr(scan, "_BATCH_CELLS", 0)
-    monkeypatch.setattr(scan, "_BUFFER", 2**16)
+    monkeypatch.setattr(scan_csv, "_BUFFER", 2**16)
 
 
 def lines():

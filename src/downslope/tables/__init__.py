@@ -10,6 +10,7 @@ array([1., 2., 3., 2.])
 
 from downslope.tables.encoder import Encoder
 from downslope.tables.files import TableFiles, Upload, open_table, read_table
+from downslope.tables.finding import find_files
 from downslope.tables.frames import as_table
 from downslope.tables.giveaways import giveaways
 from downslope.tables.output import write_predictions
@@ -29,6 +30,7 @@ __all__ = [
     "TargetSurvey",
     "Upload",
     "as_table",
+    "find_files",
     "giveaways",
     "open_table",
     "read_table",

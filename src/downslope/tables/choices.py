@@ -41,7 +41,9 @@ def choose_dates(
     span, kept = moments.high[0] - moments.low[0], moments.varies
     kept[1:] &= rows >= _ROWS_FOR_CALENDAR
     kept[1:3] &= span >= 0.9 * YEAR
-    kept[-len(WEEKDAYS) :] &= span >= 14
+    day_of_month = DATE_PARTS.index("day of month")  # it shows only whether the dates are monthly
+    kept[-len(WEEKDAYS) :] &= span >= 14 and moments.spread[day_of_month] > 2
+    kept[day_of_month] = False
     kept[0] |= keep_constant
     found["Turned into date features" if kept.any() else CONSTANT].append(name)
     parts = [part for part, keep in zip(DATE_PARTS, kept, strict=True) if keep]

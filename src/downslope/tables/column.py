@@ -52,6 +52,15 @@ class Column:
         code = -1 if self.codes is None else self.codes[row]
         return "" if code < 0 else self.texts[code]
 
+    def lone_text(self, row: int) -> str:
+        """The text in a row, if no other row has it."""
+        code = -1 if self.codes is None else self.codes[row]
+        return self.texts[code] if code >= 0 and self.counts[code] == 1 else ""
+
+    def is_blank(self, row: int) -> bool:
+        has_number = self.numbers is not None and not np.isnan(self.numbers[row])
+        return not has_number and not self.text(row).strip()
+
     def spread(self, by_text: Any, elsewhere: Any) -> np.ndarray:
         """A value for each row, from one for each distinct text and one for all other cells."""
         if self.codes is None:

@@ -13,11 +13,12 @@ import numpy as np
 
 from downslope.tables.column import Column
 from downslope.tables.footer import only_data
-from downslope.tables.layout import find_layout
+from downslope.tables.kinds import decide, is_truth
+from downslope.tables.layout import is_blank
 from downslope.tables.meaning import Meaning
-from downslope.tables.numerals import TRUTH
 from downslope.tables.part import Part, usual_mark
-from downslope.tables.scan import ScanError, scan_csv
+from downslope.tables.scan import ScanError
+from downslope.tables.scan_csv import CsvScan
 from downslope.tables.separator import SPACES
 from downslope.tables.table import Table
 from downslope.tables.text import TextFile
@@ -29,36 +30,44 @@ _FEW_LABELS = 30  # a target with no more in its first rows is kept as typed
 
 class Delimited(Part):
     def open(self) -> None:
-        self._file = TextFile(self.path, self.source)
+        self._file = TextFile(self.path, self.source, self.request.like)
         head, lines = self._file.head()
-        self._layout = layout = find_layout(head, self.source, self.request.like)
+        self._layout = layout = self.layout(head)
         self._skip = lines[layout.start]
-        rows = [row + [""] * (layout.width - len(row)) for row in head[layout.start :] if row]
+        self._skipped_rows = lines[0] + layout.start
+        body = [row for row in head[layout.start :] if not is_blank(row)]
+        rows = [row + [""] * (layout.width - len(row)) for row in body]
+        self._first = rows[0] if rows else [""] * layout.width
         columns = [Column.of_text([row[at] for row in rows]) for at in range(layout.width)]
         self._kept = self.choose_columns(layout, columns)
-        self._notes = list(layout.notes)
-        self._plain: dict[int, str] = {}
+        self._notes, self.estimated_rows = list(layout.notes), self._file.estimate_lines()
+        self._plain: set[int] = set()
         if not self.request.large:
             self._whole = list(self._python_chunks(self._notes))
             columns = list(self._whole[0].columns) if self._whole else columns
             self._kept = self.choose_columns(layout, columns)
-        self._mark = usual_mark(columns, self._file.separator)
+        # Semicolons hint at a decimal comma, but what a model was fitted on says more.
+        self._mark = usual_mark(columns, self._file.separator == ";" and not self.request.like)
         if self.request.large:
             self._plain = self._plain_columns(columns)
 
-    def _plain_columns(self, head: Sequence[Column]) -> dict[int, str]:
-        """The decimal mark of each column that starts as numbers, and so need not be kept as text."""
+    @property
+    def _plain_mark(self) -> str:
+        like = self.request.like
+        return self._mark or (like.meaning(0).mark if like else ".")
+
+    def _plain_columns(self, head: Sequence[Column]) -> set[int]:
+        """The columns that start as bare numbers, and so need not be kept as text."""
         like, known, targets = self.request.like, self.known_positions(), self.targets()
-        marks = {}
+        plain, mark = set(), self._plain_mark
         for position, at in enumerate(self._kept):
-            column, meaning = head[at], Meaning(mark=self._mark)
-            if like and known[position] >= 0:
-                meaning = like.meaning(known[position])
-            meaning = meaning.adapted(column)
+            column = head[at]
+            fitted = like.meaning(known[position]) if like and known[position] >= 0 else None
+            meaning = fitted.adapted(column, self._mark) if fitted else decide(column, mark)
             may_be_labels = position in targets and len(column.texts) <= _FEW_LABELS
-            if meaning.kind == "number" and not may_be_labels and _is_numeric(column, meaning):
-                marks[at] = meaning.mark
-        return marks
+            if meaning == Meaning(mark=mark) and not may_be_labels and not is_truth(column):
+                plain.add(at)
+        return plain
 
     def chunks(self, notes: list[str]) -> Iterator[Table]:
         notes += self._notes
@@ -76,7 +85,8 @@ class Delimited(Part):
         file, width, done = self._file, self._layout.width, 0
         if file.encoding == "utf_8" and file.separator != SPACES and width > 1:
             with suppress(ScanError):
-                for columns in scan_csv(file, self._skip, width, self._plain):
+                scan = CsvScan(file, self._skipped_rows, self._first, self._plain, self._plain_mark)
+                for columns in scan.batches():
                     yield Table(columns, source=self.source, first_row=done)
                     done += len(columns[0])
                 return
@@ -91,22 +101,15 @@ class Delimited(Part):
         while batch := list(islice(rows, size)):
             lines, cells = zip(*batch, strict=True)
             columns = [
-                _column(each, self._plain.get(at))
+                _column(each, self._plain_mark if at in self._plain else None)
                 for at, each in enumerate(zip(*cells, strict=True))
             ]
             yield Table(columns, source=self.source, first_row=done, lines=np.array(lines))
             done += len(batch)
 
 
-def _is_numeric(column: Column, meaning: Meaning) -> bool:
-    stray = meaning.parse(column)[1]
-    return stray.sum() <= 0.1 * len(stray) and not any(
-        text.lower() in TRUTH for text in column.texts[:3]
-    )
-
-
 def _column(cells: Sequence[str], mark: str | None) -> Column:
-    """The cells as text; or, given a decimal mark, as numbers where they are, to take less memory."""
+    """The cells as text; or, given a decimal mark, as numbers where they are, to save memory."""
     if mark == ".":
         with suppress(ValueError):
             return Column(np.array(cells, float))

@@ -16,7 +16,7 @@ Reader = Callable[[Rows], np.ndarray]
 
 YEAR = 365.2425
 WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
-DATE_PARTS = ["days", "season sin", "season cos", "hour sin", "hour cos", *WEEKDAYS]
+DATE_PARTS = ["days", "season sin", "season cos", "hour sin", "hour cos", "day of month", *WEEKDAYS]
 
 
 @dataclass(frozen=True)
@@ -39,15 +39,17 @@ def _date_parts(days: np.ndarray) -> np.ndarray:
     season, hour = 2 * np.pi * days / YEAR, 2 * np.pi * np.round(days % 1 * 86400) / 86400
     weekday = (np.floor(days) + 3) % 7 == np.arange(7)[:, None]  # 1970 began on a Thursday
     waves = np.round([np.sin(season), np.cos(season), np.sin(hour), np.cos(hour)], 12)
-    return np.vstack([days, waves, np.where(np.isnan(days), np.nan, weekday)])
+    dates = np.floor(np.nan_to_num(days).clip(-1e9, 1e9)).astype("datetime64[D]")
+    in_month = (dates - dates.astype("datetime64[M]")).astype(float) + 1
+    return np.vstack([days, waves, np.where(np.isnan(days), np.nan, [in_month, *weekday])])
 
 
 @dataclass(frozen=True)
 class Categories:
     """A text column: a 0/1 feature for each of `levels`, and one for all others if `pooled`.
 
-    The level "" is the gap. Of just two levels, the first is the `baseline` and has no feature. With
-    no pool, an unseen category is a gap in every feature, and so is filled with the average.
+    The level "" is the gap. Of just two levels, the first is the `baseline` and has no feature.
+    With no pool, an unseen category is a gap in every feature, and so is filled with the average.
     """
 
     position: int

@@ -1,9 +1,7 @@
 """Opening a file, a folder, a pattern, standard input, an upload or a sample."""
 
-import glob
 import io
 import os
-import re
 import shutil
 import sys
 import tempfile
@@ -11,17 +9,23 @@ import weakref
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import IO
 
+import numpy as np
+
 from downslope.errors import InputError
+from downslope.tables.column import Column
 from downslope.tables.delimited import Delimited
 from downslope.tables.encoder import Encoder
+from downslope.tables.finding import find_files, folder_columns
 from downslope.tables.joining import join_tables
 from downslope.tables.parquet import Parquet
 from downslope.tables.part import Part, Request
 from downslope.tables.samples import sample_table
 from downslope.tables.schema import match_names
+from downslope.tables.surprises import surprises
 from downslope.tables.table import Key, Table, as_keys
 from downslope.tables.text import is_gzip
 from downslope.tables.words import listing, quote
@@ -29,7 +33,6 @@ from downslope.tables.workbook import Workbook
 
 _LARGE_BYTES = 2_500_000  # from about here DuckDB makes up for the time that it takes to start
 _EXACT_CELLS = 5_000_000  # a table with more is kept in float32 where that does no harm
-_TABLE_NAME = re.compile(r"[^._].*\.(csv|tsv|parquet|pq)(\.gz)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -51,10 +54,12 @@ def read_table(
 ) -> Table:
     """Read a file, a folder or pattern of files, `-` (standard input), an upload or a sample.
 
-    The format is told from the content. A `target` is checked before a large file is read, and keeps
-    its spelling and full precision there. `like` reads the file as that encoder's was read.
+    The format is told from the content. A `target` is checked before a large file is read, and
+    keeps its spelling and full precision there. `like` reads the file as that encoder's was read,
+    and notes what is unlike it.
 
-    >>> read_table(Upload("prices.csv", b"Prices\\n\\nsize;price\\n2;1,5\\n3;2,25\\n")).numbers("price")
+    >>> prices = Upload("prices.csv", b"Prices\\n\\nsize;price\\n2;1,5\\n3;2,25\\n")
+    >>> read_table(prices).numbers("price")
     array([1.5 , 2.25])
     """
     return open_table(source, sheet, target, like).read()
@@ -67,13 +72,14 @@ def open_table(
     like: Encoder | None = None,
 ) -> "TableFiles":
     """As `read_table`, but large files are left on disk, to be gone through in chunks."""
-    return TableFiles(source, Request(sheet, as_keys(target), like.schema if like else None))
+    return TableFiles(source, Request(sheet, as_keys(target), like.schema if like else None), like)
 
 
 class TableFiles:
     """Files with the same columns, as one table. `size` is their bytes on disk."""
 
-    def __init__(self, source: Source, request: Request) -> None:
+    def __init__(self, source: Source, request: Request, like: Encoder | None = None) -> None:
+        self._like = like
         self.source = source.name if isinstance(source, Upload) else os.fspath(source)
         self.paths: tuple[Path, ...] = ()
         self.notes: list[str] = []
@@ -81,6 +87,7 @@ class TableFiles:
         self._parts: list[Part] = []
         self._sample: Table | None = None
         if isinstance(source, str) and source.startswith("sample:"):
+            _refuse_sheet(source, request)
             self._sample = sample_table(source.removeprefix("sample:"))
             self.names = self._sample.names
             return
@@ -114,27 +121,45 @@ class TableFiles:
         self.size = sum(sizes.values())
         unpacked = sum(size * (5 if is_gzip(path) else 1) for path, size in sizes.items())
         request = replace(request, large=unpacked > _LARGE_BYTES)
+        self._keys = folder_columns(list(files), self.source)
+        named = set(self._keys).intersection(map(str, request.targets))
+        request = replace(request, targets=[key for key in request.targets if key not in named])
         self._parts = [_open_part(path, name, request) for path, name in files.items()]
-        self.names = self._parts[0].names
-        self._targets = self._parts[0].targets()
-        self._orders = [_column_order(self._parts[0], part) for part in self._parts]
+        first = self._parts[0]
+        self._keys = {name: cells for name, cells in self._keys.items() if name not in first.names}
+        self.names, self._targets = first.names + list(self._keys), first.targets()
+        self._orders = [_column_order(first, part) for part in self._parts]
+
+    @property
+    def estimated_rows(self) -> int:
+        """About how many rows there are, known without a pass over them."""
+        return self._sample.rows if self._sample else sum(p.estimated_rows for p in self._parts)
 
     def chunks(self) -> Iterator[Table]:
         """The rows in order, a bounded number at a time. `notes` is complete after the last."""
         if self._sample:
             yield self._sample
             return
-        self.notes, rows = [], 0
-        for part, order in zip(self._parts, self._orders, strict=True):
-            notes: list[str] = []
-            for chunk in part.chunks(notes):
-                columns, rows = [chunk.columns[at] for at in order], rows + chunk.rows
-                yield replace(
-                    chunk, columns=columns, header=self._parts[0].header, paths=self.paths
-                )
-            self.notes += [note for note in notes if note not in self.notes]
-        if not rows:
+        notes: list[str] = []
+        is_empty = True
+        each_file = (self._chunks_of(number, notes) for number in range(len(self._parts)))
+        for chunk in chain.from_iterable(each_file):
+            if is_empty and self._like is not None:
+                notes += surprises(chunk, self._like)
+            is_empty = False
+            yield chunk
+        self.notes = list(dict.fromkeys(notes))
+        if is_empty:
             raise InputError(f"{self.source} is empty: it has no rows below its header.")
+
+    def _chunks_of(self, number: int, notes: list[str]) -> Iterator[Table]:
+        """One file's rows, with its columns in the order of the first's."""
+        header = self.names if self._parts[0].header or self._keys else None
+        for chunk in self._parts[number].chunks(notes):
+            columns = [chunk.columns[at] for at in self._orders[number]]
+            codes = np.zeros(chunk.rows, np.int32)
+            columns += [Column(codes=codes, texts=[each[number]]) for each in self._keys.values()]
+            yield replace(chunk, columns=columns, header=header, paths=self.paths)
 
     def read(self) -> Table:
         """All the rows in memory."""
@@ -156,46 +181,25 @@ class TableFiles:
         yield from waiting
 
 
-def find_files(source: str) -> list[Path]:
-    """The file of this name; else the tables in this folder, or those that match this pattern."""
-    if re.match(r"[a-z][a-z0-9+]+://", source, re.IGNORECASE):
-        raise InputError(
-            f"{source} is a URL, and nothing is fetched. Download it, and name the file."
-        )
-    path = Path(os.path.expanduser(source))  # noqa: PTH111 (pathlib's raises for an unknown user)
-    if source and path.is_dir():
-        found = [each for each in path.iterdir() if _TABLE_NAME.fullmatch(each.name)]
-        complaint = f"The folder {source} has no CSV or Parquet file. Name the file to read."
-    elif source and path.exists():
-        return [path]
-    else:
-        matches = glob.glob(str(path), recursive=True) if "\0" not in source else []  # noqa: PTH207
-        found = [Path(each) for each in matches]
-        complaint = f"No such file: {source}. Check the name and the folder."
-    if files := sorted((each for each in found if each.is_file()), key=_natural_order):
-        return files
-    raise InputError(complaint)
-
-
-def _natural_order(path: Path) -> list:
-    """A sort key that puts part2 before part10."""
-    pieces = re.split(r"([0-9]+)", str(path))
-    return [int(piece) if at % 2 else piece for at, piece in enumerate(pieces)]
-
-
 def _open_part(path: Path, source: str, request: Request) -> Part:
     with path.open("rb") as file:
         start = file.read(5)
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return Workbook(path, source, request)
-    if request.sheet is not None:
-        raise InputError(f"{source} is not a workbook, so it has no sheets. Leave the sheet out.")
+    _refuse_sheet(source, request)
     is_parquet = start.startswith(b"PAR1") and start[4:] < b" "
     return (Parquet if is_parquet else Delimited)(path, source, request)
 
 
+def _refuse_sheet(source: str, request: Request) -> None:
+    if request.sheet is not None:
+        raise InputError(f"{source} is not a workbook, so it has no sheets. Leave the sheet out.")
+
+
 def _column_order(first: Part, other: Part) -> list[int]:
     """Where the first file's columns are in another file, which must have just those."""
+    if other.header is None and other.width == first.width:  # as `split` leaves the later pieces
+        return list(range(first.width))
     order = match_names(first.names, other.names).tolist()
     if other.width == first.width and min(order) >= 0:
         return order
@@ -203,6 +207,6 @@ def _column_order(first: Part, other: Part) -> list[int]:
     extra = [quote(name) for at, name in enumerate(other.names) if at not in order]
     faults = [f"lacks {listing(lacks)}"] * bool(lacks) + [f"has {listing(extra)} too"] * bool(extra)
     raise InputError(
-        f"The files' columns disagree: beside {first.source}, {other.source} {' and '.join(faults)}. "
-        "Give files that have the same columns."
+        f"The files' columns disagree: beside {first.source}, {other.source} "
+        f"{' and '.join(faults)}. Give files that have the same columns."
     )

@@ -37,6 +37,8 @@ def as_table(data: Any, vector: bool = False) -> Table:
         return _from_columns(data.columns, data.get_columns())
     if _is_a(data, "scipy.sparse", "sparray") or _is_a(data, "scipy.sparse", "spmatrix"):
         return _from_sparse(data)
+    if _is_a(data, "pyarrow", "Table"):
+        return _from_columns(data.column_names, data.columns)
     if isinstance(data, Mapping):
         return _from_columns(list(data), list(data.values()))
     if vector and (_is_a(data, "pandas", "Series") or _is_a(data, "polars", "Series")):
@@ -147,7 +149,7 @@ def as_column(cells: Any) -> Column:
 def _pandas_column(series: Any) -> Column:
     if series.dtype.name == "category":
         labels, codes = series.cat.categories, series.cat.codes.to_numpy(np.int32)
-        if labels.dtype.kind in _NUMERIC:
+        if labels.dtype.kind in _NUMERIC and len(labels):
             numbers = labels.to_numpy()[codes]
             gaps = codes < 0
             return Column(
@@ -169,6 +171,8 @@ def _polars_column(series: Any) -> Column:
     if kind in ("Categorical", "Enum"):
         column = object_column(series.to_list())
         return Column(column.numbers, column.codes, column.texts, "category")
+    if kind in ("Int128", "UInt128"):  # which NumPy lacks
+        series = series.cast(float)
     if getattr(series.dtype, "time_zone", None):
         series = series.dt.replace_time_zone(None)
     return (

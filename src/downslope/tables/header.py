@@ -57,13 +57,21 @@ class Head:
         first = self.first_full_row()
         if not self.number_columns:
             return None if self._recurs(first) else first
+        if self._is_commented_names(first - 1):
+            return first - 1
         if above := self._rows_of_words(self._after_details(first)):
             return max(above, key=self._naming_power)
         return first if self._has_numbers_for_names(first) else None
 
+    def is_all_values(self, at: int) -> bool:
+        """Whether the row has a cell for each column, and no word in a number column."""
+        return len(self._rows[at]) == self.width and "word" not in self._kinds(at)
+
     def is_units(self, at: int) -> bool:
         """Whether the row below the header has words, and no numbers, above the number columns."""
         kinds, row = self._kinds(at), self._rows[at]
+        if all(set(cell.strip()) == {"-"} for cell in row):  # a rule under each name
+            return True
         if "word" not in kinds or "number" in kinds or self._recurs(at) or not self._below(at):
             return False
         # One word alone could be a stray in the first row of data.
@@ -98,17 +106,32 @@ class Head:
         has_words = self._kinds(at).count("number") < _filled(row)
         return (is_short or is_sparse) and has_words and not self._recurs(at)
 
+    def _is_commented_names(self, at: int) -> bool:
+        row = self._rows.get(at, [""])
+        is_marked = row[0] == "#" and len(row) == self.width + 1
+        return is_marked and "word" not in self._kinds(at + 1) and cell_kind(row[-1]) == "word"
+
     def _after_details(self, first: int) -> int:
-        """Export details such as `Rows,344` look like data, but end in an empty row and a header."""
+        """Export details such as `Rows,344` look like data, but end in a gap and a header."""
         for before, at in pairwise(self._rows):
-            is_after_gap = before + 1 < at and first < at < 20
+            is_after_gap = before + 1 < at and first < at < 20 and not self._ends_table(before)
             if is_after_gap and self._is_words(at) and "number" not in self._kinds(at):
                 return at if self._naming_power(at) >= self._naming_power(first) else first
         return first
 
+    def _ends_table(self, at: int) -> bool:
+        """Whether the rows up to this one end in three that have several numbers each."""
+        last = [self._rows.get(at - back, []) for back in range(3)]
+        return all(list(map(cell_kind, row[:_EDGE])).count("number") > 1 for row in last)
+
     def _is_words(self, at: int) -> bool:
         kinds = self._kinds(at)
-        return kinds.count("word") >= max(1, kinds.count("number")) and not self._recurs(at)
+        is_top = at == min(self._rows) and set(kinds) == {"word"} and self._is_word_free_below(at)
+        has_words = kinds.count("word") >= max(1, kinds.count("number"))
+        return is_top or (has_words and not self._recurs(at))
+
+    def _is_word_free_below(self, at: int) -> bool:
+        return "word" not in map(cell_kind, _cells(self._below(at)[:20], self.number_columns[:3]))
 
     def _rows_of_words(self, first: int) -> list[int]:
         """The rows from `first` that could be names, up to the first that is surely data."""
@@ -122,22 +145,32 @@ class Head:
         return found
 
     def _naming_power(self, at: int) -> float:
-        """How many different names a row offers. One that looks like a unit counts for less."""
-        names = {fold(cell) for cell in self._rows[at][: self.width] if not is_gap(cell)}
-        return sum(0.75 if _UNIT.fullmatch(name) else 1 for name in names)
+        """How many different names a row offers. Units and numbers count for less."""
+        row = self._rows[at]
+        names = {fold(cell) for cell in row[: self.width] if not is_gap(cell)}
+        weak = sum(bool(_UNIT.fullmatch(name)) or cell_kind(name) == "number" for name in names)
+        return len(names) - weak / 4 - (_filled(row) > self.width)
 
     def _has_numbers_for_names(self, at: int) -> bool:
-        """Whether a row is years or positions above other numbers: `town,2019,2020`, `0,1,2,y`."""
+        """Whether a row is years, dates, wavelengths or positions, above unlike numbers."""
         cells = [cell.strip() for cell in _cells([self._rows[at]], self.number_columns)]
-        whole = [int(cell) for cell in cells if cell.isdecimal() and len(cell) < 6]
+        values = [value for value in map(parse_number, cells) if not isnan(value)]
         below = _cells(self._below(at)[:20], self.number_columns)
-        rises = len(whole) >= max(2, len(cells) - 1) and all(a < b for a, b in pairwise(whole))
-        if not rises or len(self._rows) < 3 or self._recurs(at):
+        others = [value for value in map(parse_number, below) if not isnan(value)]
+        if len(self._rows) < 3 or len(cells) < 2 or not others or self._recurs(at):
             return False
-        if all(1900 < number < 2100 for number in whole):
-            return sum(1900 < parse_number(cell) < 2100 for cell in below) < len(below) / 4
-        has_decimals = sum(not cell.strip().isdecimal() for cell in below) > len(below) / 2
-        return whole[:5] == [0, 1, 2, 3, 4][: len(whole)] and (has_decimals or len(whole) >= 5)
+        if not values:
+            return all(cell_kind(cell) == "number" for cell in cells)
+        if len(values) < max(2, len(cells) - 1) or any(a >= b for a, b in pairwise(values)):
+            return False
+        if all(1900 < value < 2100 and value.is_integer() for value in values):
+            return sum(1900 < other < 2100 for other in others) < len(others) / 4
+        if values[:5] == [0, 1, 2, 3, 4][: len(values)] and cells[0] == "0":
+            return (
+                len(values) >= 5 or sum(not c.strip().isdecimal() for c in below) > len(below) / 2
+            )
+        is_far_above = values[0] > max(others) + 10 * (max(others) - min(others))
+        return is_far_above and len(values) > 2 and len(self._rows) > 5
 
 
 def _cells(rows: Iterable[Row], columns: list[int]) -> list[str]:

@@ -1,18 +1,25 @@
-"""What a column means: numbers, dates or categories. Decided once, and stored for `predict`."""
+"""What a column means: numbers, dates or categories. Stored, so that `predict` reads alike."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from downslope.tables.column import Column
-from downslope.tables.dates import day_comes_first, parse_date, two_way_dates
-from downslope.tables.numerals import common_unit, number_text, parse_number
+from downslope.tables.dates import (
+    compact_days,
+    day_comes_first,
+    parse_date,
+    serial_days,
+    two_way_dates,
+)
+from downslope.tables.numerals import CURRENCY_SIGN, number_text, parse_number, without_unit
 from downslope.tables.words import GAPS, fold, is_gap, tidy
 
 KINDS = ("number", "date", "category")
-_FEW_LEVELS = 12  # up to here, `1 2 3 4+` is a set of answers, not numbers with a fault
+_SERIAL = re.compile(r"\s*\d{5}([.,]\d+)?\s*")
 _PLAIN_NUMBER = re.compile(r"[-+]?\d{0,15}([.,]\d*)?(e[-+]?\d\d?)?|true|false")
 
 
@@ -26,12 +33,15 @@ class Meaning:
     day_first: bool | None = None
     keep_case: bool = False
 
-    def adapted(self, column: Column) -> "Meaning":
-        """The same meaning, in the spelling that this column proves it uses."""
+    def adapted(self, column: Column, mark: str | None = None) -> "Meaning":
+        """The same meaning, in the spelling that this column, or else its file's `mark`, proves."""
         if self.kind != "date":
-            return replace(self, mark=column.mark or self.mark)
-        dates = [date for date in two_way_dates(column.texts) if max(date[:2]) > 12]
-        return replace(self, day_first=day_comes_first(dates)) if dates else self
+            return replace(self, mark=column.mark or mark or self.mark)
+        dates = two_way_dates(column.texts)
+        is_proved = any(max(date.first, date.second) > 12 for date in dates)
+        if is_proved or (self.day_first is None and any("." in date.text for date in dates)):
+            return replace(self, day_first=day_comes_first(dates))
+        return self
 
     def parse(self, column: Column) -> tuple[np.ndarray, np.ndarray]:
         """For each distinct text: its value or NaN, and whether it is a stray word."""
@@ -39,25 +49,42 @@ class Meaning:
             values = np.array([self.value(text) for text in column.texts], float)
             stray = np.isnan(values)
             stray[stray] = [not is_gap(column.texts[code]) for code in np.flatnonzero(stray)]
-            if self.kind == "number" and "%" in "".join(column.texts):
-                stray |= _on_another_scale(column.texts, values)
+            if self.kind == "number":
+                stray |= _in_another_unit(column.texts, values)
             column.cache[self] = np.where(stray, np.nan, values), stray
         return column.cache[self]
 
     def value(self, text: str) -> float:
         """The number or date in one cell, or NaN."""
-        if self.kind == "date":
-            return parse_date(text, bool(self.day_first))
-        return parse_number(text.strip().removesuffix(self.unit) if self.unit else text, self.mark)
+        if self.kind != "date":
+            return parse_number(without_unit(text, self.unit), self.mark)
+        if _SERIAL.fullmatch(text):
+            return float(serial_days(np.array(parse_number(text, "," if "," in text else "."))))
+        return parse_date(text, bool(self.day_first))
 
     def values(self, column: Column) -> np.ndarray:
         """A number for each row, with NaN for gaps and stray words."""
-        if column.codes is None and column.numbers is not None:
-            return column.numbers
+        numbers = self._numbers(column)
+        if column.codes is None and numbers is not None:
+            return numbers
         parsed = column.spread(self.parse(column)[0], np.nan)
-        if column.numbers is None:
-            return parsed
-        return np.where(np.isnan(parsed), column.numbers, parsed)
+        return parsed if numbers is None else np.where(np.isnan(parsed), numbers, parsed)
+
+    def strays(self, column: Column) -> np.ndarray:
+        """For each row, whether the cell is neither of this kind nor a gap."""
+        stray = column.spread(self.parse(column)[1], False) if column.texts else np.zeros(1, bool)
+        if (numbers := self._numbers(column)) is column.numbers or numbers is None:
+            return stray
+        return stray | (column.has_number() & np.isnan(numbers))
+
+    def _numbers(self, column: Column) -> np.ndarray | None:
+        """The cells that arrived as numbers or dates, as values of this kind."""
+        numbers = column.numbers
+        if numbers is None or (column.declared == "date") == (self.kind == "date"):
+            return numbers
+        if self.kind == "date":
+            return np.fmin(serial_days(numbers), compact_days(numbers))
+        return np.full(len(numbers), np.nan)
 
     def key(self, label: object) -> str:
         """What the spellings of a category share: `Yes` and `yes.`, `1` and `1.0`. A gap has ""."""
@@ -86,55 +113,15 @@ class Meaning:
         return codes, labels
 
 
-def _on_another_scale(texts: Sequence[str], values: np.ndarray) -> np.ndarray:
-    """Where `15%` and `0.15` share a column, the cells of the rarer kind."""
+def _in_another_unit(texts: Sequence[str], values: np.ndarray) -> np.ndarray:
+    """Where `15%` and `0.15`, or `$5` and `€5`, share a column: the cells of the rarer kind."""
+    joined = "".join(texts)
+    if len(signs := Counter(CURRENCY_SIGN.findall(joined))) > 1:
+        rarer = signs.keys() - {max(signs, key=signs.__getitem__)}
+        return np.array([not rarer.isdisjoint(text) for text in texts])
+    if "%" not in joined:
+        return np.zeros(len(texts), bool)
     percent = np.array(["%" in text for text in texts]) & ~np.isnan(values)
     bare = ~percent & (np.abs(values) > 0)
     is_mixed = (np.abs(values[bare]) <= 1).all() and (np.abs(values[percent]) > 1).any()
     return min(bare, percent, key=np.sum) & is_mixed
-
-
-def decide(column: Column, mark: str) -> Meaning:
-    """The meaning of a column, in a table whose usual decimal mark is `mark`."""
-    if column.declared == "date" or not (column.texts or column.declared):
-        return Meaning(column.declared or "number", mark)
-    number = Meaning("number", column.mark or mark, common_unit(column.texts))
-    if not column.declared:
-        if _fits(number, column):
-            return number
-        date = Meaning("date", day_first=day_comes_first(two_way_dates(column.texts)))
-        if _fits(date, column):
-            return date
-    return Meaning("category", number.mark, keep_case=_case_matters(column))
-
-
-def _fits(meaning: Meaning, column: Column) -> bool:
-    """Whether the column is of this kind, but for gaps and perhaps some stray words."""
-    if len(column.texts) > 300 and column.numbers is None:  # spares a long parse of plain words
-        sample = Column(texts=column.texts[:: len(column.texts) // 100])
-        if np.isnan(meaning.parse(sample)[0]).all():
-            return False
-    values, stray = meaning.parse(column)
-    good, words = column.counts[~np.isnan(values)], column.counts[stray]
-    rows, distinct = good.sum(), len(good)
-    if column.numbers is not None and meaning.kind == "number":
-        numbers = column.numbers[column.has_number()]
-        rows, distinct = rows + len(numbers), distinct + len(np.unique(numbers[:10_000]))
-    if not rows:
-        return all(fold(text) in GAPS for text in column.texts)
-    if not len(words):
-        return True
-    if distinct + len(words) <= _FEW_LEVELS and words.sum() >= max(2, 0.02 * rows):
-        return False
-    rare = words.sum() <= max(1, 0.1 * rows) and words.sum() < rows
-    return rare or (distinct > _FEW_LEVELS and distinct >= 4 * len(words))
-
-
-def _case_matters(column: Column) -> bool:
-    """Whether capitals are what tells categories apart, as in `AA Aa aa` or a set of letters."""
-    if len(column.texts) > 300:
-        return False
-    labels = {tidy(text) for text in column.texts if fold(text) not in GAPS}
-    short = {label for label in labels if len(label) <= 2}
-    merged = {label.casefold() for label in short}
-    return len(short) - len(merged) >= 5 or (short == labels and len(merged) == 1 < len(short))

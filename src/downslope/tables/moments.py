@@ -75,7 +75,7 @@ class Moments:
         return (self.high / 2 - self.low / 2 > np.finfo(float).eps * size) & (self.spread > 0)
 
     def standard(self, kept: np.ndarray) -> np.ndarray:
-        """The kept columns' means, above what to divide them by: the spread, or 1 if there is none."""
+        """The kept columns' means, above their divisors: the spread, or 1 if there is none."""
         return np.array([self.mean, np.where(self.varies, self.spread, 1.0)])[:, kept]
 
     def keep(self, kept: np.ndarray) -> None:

@@ -9,12 +9,18 @@ from math import nan
 
 from downslope.tables.words import tidy
 
-_CURRENCY = r"(?:[A-Z]{0,2}[$£¥\u20a0-\u20c0]|[¢฿円元]|USD|EUR|GBP|JPY|CHF|CAD|AUD|CNY|INR|kr\.?|zł|Kč|Rs\.?)"
+_CODES = "USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|RMB|HKD|SGD|INR|KRW|SEK|NOK|DKK|PLN|CZK|BRL|MXN|ZAR"
+CURRENCY_SIGN = re.compile(r"[$£¥\u20a0-\u20c0¢฿円元]")
+_CURRENCY = rf"(?:[A-Z]{{0,2}}{CURRENCY_SIGN.pattern}|{_CODES}|kr\.?|zł|Kč|Rs\.?|Rp|R(?= ))"
 _DRESSED = re.compile(
-    rf"'?(?P<open>\()?(?P<sign>[-+])? ?(?:{_CURRENCY} ?)?(?P<inner_sign>[-+])?"
-    rf"(?P<digits>[\d.,](?:[\d.,' ]*[\d.,])?)(?P<exponent>[eE][-+]?\d+)?"
-    rf"(?: ?(?:%|{_CURRENCY}))?(?(open)\)|(?P<last_sign>-)?)"
+    rf"(?P<sign>[-+])? ?(?:(?P<money>{_CURRENCY}) ?)?(?P<open>\( ?(?:{_CURRENCY} ?)?)?"
+    rf"(?P<inner_sign>[-+])?(?P<digits>[\d.,](?:[\d.,' ]*[\d.,])?)(?P<exponent>[eE][-+]?\d+)?"
+    rf"(?P<times>[kKM]|bn|(?(money)B|bn))?(?: ?(?:%|{_CURRENCY}))?"
+    rf"(?(open) ?\)(?: ?(?:%|{_CURRENCY}))?|(?P<last_sign>-)?)"
 )
+_POWERS = {"k": "e3", "K": "e3", "M": "e6", "B": "e9", "bn": "e9"}
+_WRAPPING = re.compile(r"""^(?:="|')|["']$|(?<=\d[.,])-+""")  # ="12", '12', and 12,- for 12,00
+_ACCOUNTING_ZERO = re.compile(rf"{_CURRENCY} ?-|- ?{_CURRENCY}")
 # Thousands come in threes, or in India in twos and a last three.
 _DIGITS = {
     mark: re.compile(
@@ -23,7 +29,7 @@ _DIGITS = {
     for mark, other in (".,", ",.")
 }
 _TWO_WAY = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
-_UNIT = re.compile(r"\d ?((?:[^\W\d_]|°)[\w/°]{0,9})$")
+_UNIT = re.compile(r"\d(?![kKM]$) ?(%|(?:[^\W\d_]|°)[\w/°.]{0,9}(?: [a-z.]{1,4})?)$")
 _LOOKALIKES = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{RIGHT SINGLE QUOTATION MARK}", "--'")
 TRUTH = {"true": 1.0, "false": 0.0}
 
@@ -48,15 +54,17 @@ def _readings(text: str) -> dict[str, float]:
     if len(text) > 100:
         return {}
     text = unicodedata.normalize("NFKC", tidy(text)).translate(_LOOKALIKES)
-    found = _DRESSED.fullmatch(text)
+    found = _DRESSED.fullmatch(_WRAPPING.sub("", text))
     if not found:
-        return dict.fromkeys(".,", TRUTH[text.lower()]) if text.lower() in TRUTH else {}
+        plain = 0.0 if _ACCOUNTING_ZERO.fullmatch(text) else TRUTH.get(text.lower())
+        return {} if plain is None else dict.fromkeys(".,", plain)
+    exponent = found["exponent"] or _POWERS.get(found["times"], "")
     negative = found["open"] or "-" in found.group("sign", "inner_sign", "last_sign")
     readings = {}
     for mark, pattern in _DIGITS.items():
         if (parts := pattern.fullmatch(found["digits"])) and any(parts.groups()):
             whole = re.sub(r"\D", "", parts[1])
-            value = float(f"{whole}.{parts[2] or 0}{found['exponent'] or ''}")
+            value = float(f"{whole}.{parts[2] or 0}{exponent}")
             readings[mark] = -value if negative else value
     return readings
 
@@ -84,10 +92,16 @@ def reads_two_ways(text: str) -> bool:
 def common_unit(texts: Sequence[str]) -> str:
     """The unit that follows the number in nearly every cell, such as `kg`, or nothing."""
     sample = [text.strip() for text in texts[:200] if any(map(str.isdigit, text[:3]))]
-    units = Counter(found[1] for text in sample if (found := _UNIT.search(text[-12:])))
-    unit, count = max(units.items(), key=lambda item: item[1], default=("", 0))
+    units = Counter(found[1] for text in sample if (found := _UNIT.search(text[-18:])))
+    unit = max(units, key=units.__getitem__, default="")
+    count = units[unit] + units[unit[:-1]] * unit.endswith("s")
     is_exponent = re.fullmatch(r"[eE]\d+", unit)
     return unit if count >= 0.9 * len(sample) and count > 1 and not is_exponent else ""
+
+
+def without_unit(text: str, unit: str) -> str:
+    """The cell less this unit, or its singular."""
+    return text.strip().removesuffix(unit).removesuffix(unit.removesuffix("s")) if unit else text
 
 
 def number_text(value: float) -> str:

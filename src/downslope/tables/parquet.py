@@ -20,6 +20,9 @@ class Parquet(Part):
             with scan.connect() as database:
                 found = database.sql(f"FROM {self._source}")
                 names, types = found.columns, [str(each) for each in found.types]
+                ((self.estimated_rows,),) = database.sql(
+                    f"SELECT num_rows FROM parquet_file_metadata({scan.path_literal(self.path)})"
+                ).fetchall()
         except (scan.ScanError, UnicodeError) as error:
             raise self._damaged(error) from None
         check_width(len(names), self.source)

@@ -1,5 +1,6 @@
 """What the readers of all file formats share."""
 
+import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -9,7 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from downslope.tables.column import Column
-from downslope.tables.layout import Layout
+from downslope.tables.header import Row
+from downslope.tables.layout import Layout, find_layout
 from downslope.tables.numerals import reads_two_ways
 from downslope.tables.schema import Schema, match_names
 from downslope.tables.table import Key, Table, find_column
@@ -35,13 +37,14 @@ class Part(ABC):
     request: Request
     header: list[str] | None = field(init=False, default=None)
     width: int = field(init=False, default=0)
+    estimated_rows: int = field(init=False, default=0)
 
     def __post_init__(self) -> None:
         self.open()
 
     @abstractmethod
     def open(self) -> None:
-        """Set the header and the width."""
+        """Set the header, the width and the estimate of rows."""
 
     @abstractmethod
     def chunks(self, notes: list[str]) -> Iterator[Table]:
@@ -54,6 +57,12 @@ class Part(ABC):
     def targets(self) -> list[int]:
         """The positions of the target columns."""
         return [find_column(self.names, key) for key in self.request.targets]
+
+    def layout(self, head: list[Row]) -> Layout:
+        """The layout that these first rows have, given the names that are expected among them."""
+        keys = map(str, self.request.targets)
+        names = [key for key in keys if not re.fullmatch(r"\s*(-?|column)\d+\s*", key)]
+        return find_layout(head, self.source, self.request.like, names)
 
     def known_positions(self) -> np.ndarray:
         """Each column's position in the table that the model was fitted on, or -1."""
@@ -72,24 +81,24 @@ class Part(ABC):
         if layout.header is not None:
             kept = [at for at, name in enumerate(layout.header) if name.strip() or not empty[at]]
             self.header = unique_names([layout.header[at] for at in kept])
-        else:  # with no names, only those at the end can go without moving the others
-            width, like = layout.width, self.request.like
-            while width > 1 and empty[width - 1]:
-                width -= 1
-            if like is not None:
-                fitting = [like.width - len(like.targets), like.width][
-                    :: 1 if len(columns[0]) > 1 else -1
-                ]
-                width = next((each for each in fitting if width <= each <= layout.width), width)
-            kept = list(range(width))
+        else:
+            kept = list(range(self._unnamed_width(empty, len(columns[0]))))
         self.width = len(kept)
         return kept
 
+    def _unnamed_width(self, empty: list[bool], rows: int) -> int:
+        """With no names, only the empty columns at the end can go without moving the others."""
+        width = max((at + 1 for at, is_empty in enumerate(empty) if not is_empty), default=1)
+        if (like := self.request.like) is None:
+            return width
+        without_targets = like.width - len(like.targets)
+        expected = (without_targets, like.width) if rows > 1 else (like.width, without_targets)
+        return next((each for each in expected if width <= each <= len(empty)), width)
 
-def usual_mark(columns: Sequence[Column], separator: str = "") -> str:
-    """The decimal mark that most columns prove. Failing that, semicolons hint at a comma."""
-    votes = Counter(column.mark for column in columns)
-    if votes["."] == votes[","] == 0 and separator == ";":
-        texts = (text for column in columns for text in column.texts if "," in text)
-        return "," if any(map(reads_two_ways, texts)) else "."
-    return "," if votes[","] > votes["."] else "."
+
+def usual_mark(columns: Sequence[Column], hint: bool = False) -> str | None:
+    """The decimal mark that most columns prove. Failing that, a `hint` settles `1,200` as 1.2."""
+    if votes := Counter(column.mark for column in columns if column.mark):
+        return "," if votes[","] > votes["."] else "."
+    texts = (text for column in columns for text in column.texts if "," in text)
+    return "," if hint and any(map(reads_two_ways, texts)) else None

@@ -12,7 +12,7 @@ from downslope.tables.words import plural
 
 
 def row_blocks(rows: np.ndarray | None, total: int, width: int) -> Iterator[tuple[slice, Rows]]:
-    """Each block's place among the chosen rows, and its rows. A block fits the processor's cache."""
+    """Each block's place among the chosen rows, and its rows. A block fits in the cache."""
     step = max(2**16 // (width + 1), min(512, 2**22 // (width + 1)), 1)
     for start in range(0, total if rows is None else len(rows), step):
         place = slice(start, start + step)

@@ -1,4 +1,4 @@
-"""Large CSV files and Parquet through DuckDB, a batch at a time, as Arrow buffers.
+"""Rows from DuckDB, a batch at a time, as Arrow buffers.
 
 Queries refer to columns by position, so no user's name reaches SQL.
 """
@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 
 from downslope.tables.column import Column
-from downslope.tables.text import TextFile, is_gzip
 
 _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
@@ -27,9 +26,7 @@ _SESSION = (
     "SET enable_progress_bar = false; SET disable_parquet_prefetching = true; "
     "PRAGMA disable_optimizer"  # on a wide table it would take longer than the scan
 )
-_BUFFER = 2**22  # bytes of CSV
 _BATCH_CELLS = 2**19
-_USUAL_GAPS = "'NA', '?', 'null', 'NULL', 'N/A', '-'"
 
 
 class ScanError(Exception):
@@ -58,43 +55,6 @@ def literal(text: str) -> str:
 def path_literal(path: Path) -> str:
     """A path that DuckDB can take for neither a pattern nor a URL."""
     return literal(glob.escape(os.fsencode(path.absolute()).decode()))
-
-
-def scan_csv(
-    file: TextFile, skip: int, width: int, marks: dict[int, str]
-) -> Iterator[list[Column]]:
-    """Batches of a file's rows. Columns that have a decimal mark give numbers where they can."""
-    names = [f"c{at}" for at in range(width)]
-    options = {
-        "auto_detect": "false",
-        "header": "false",
-        "hive_partitioning": "false",
-        "columns": "{" + ", ".join(f"{name}: 'VARCHAR'" for name in names) + "}",
-        "compression": "'gzip'" if is_gzip(file.path) else "'none'",
-        "delim": literal(file.separator),
-        "quote": literal('"'),
-        "escape": literal('"'),
-        "skip": skip,
-        "buffer_size": _BUFFER,
-        "max_line_size": _BUFFER // 2,
-    }
-    rows = f"read_csv({path_literal(file.path)}, {', '.join(f'{k} = {v}' for k, v in options.items())})"
-    filled = f"CASE WHEN trim(c0) <> '' THEN true ELSE trim(concat({', '.join(names)})) <> '' END"
-    numbers = [f"{_number_sql(names[at], mark)} AS n{at}" for at, mark in marks.items()]
-    selected = [
-        [f"n{at}", f"CASE WHEN n{at} IS NULL AND {name} NOT IN ({_USUAL_GAPS}) THEN {name} END"]
-        if at in marks
-        else [name]
-        for at, name in enumerate(names)
-    ]
-    source = f"(SELECT {', '.join(names + numbers)} FROM {rows} WHERE {filled})"
-    return scan(selected, source, threads=2)  # each holds about 50 MB of buffers
-
-
-def _number_sql(column: str, mark: str) -> str:
-    # Where the mark is a comma, a point groups thousands; such a cell is left as text.
-    text = column if mark == "." else f"replace(replace({column}, '.', '#'), ',', '.')"
-    return f"TRY_CAST({text} AS DOUBLE)"
 
 
 def scan(

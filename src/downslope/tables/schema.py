@@ -48,9 +48,10 @@ class Schema:
         without_targets = self.width - len(self.targets)
         if table.width == without_targets and not np.isin(wanted, self.targets).any():
             return wanted - np.searchsorted(sorted(self.targets), wanted)
-        unnamed = " With no header, columns are matched by their order." * bool(table.paths)
+        is_file = table.source != Table.source
+        unnamed = " With no header, columns are matched by their order." * is_file
         raise InputError(
-            f"{table.source if table.paths else 'X'} has {table.width} features, but Downslope is "
+            f"{table.source if is_file else 'X'} has {table.width} features, but Downslope is "
             f"expecting {without_targets} features as input, as in training.{unnamed}"
         )
 
@@ -66,7 +67,12 @@ class Schema:
 
     def to_json(self) -> dict[str, Any]:
         meanings = {str(position): asdict(each) for position, each in self.meanings.items()}
-        return dict(width=self.width, header=self.header, targets=self.targets, meanings=meanings)
+        return {
+            "width": self.width,
+            "header": self.header,
+            "targets": self.targets,
+            "meanings": meanings,
+        }
 
     @classmethod
     def from_json(cls, saved: Any) -> "Schema":

@@ -27,7 +27,9 @@ from downslope.tables.sparse import sparse_part
 from downslope.tables.table import Key, Table, as_keys
 from downslope.tables.tally import Tally
 from downslope.tables.target import Target
-from downslope.tables.words import quote
+from downslope.tables.words import position_name, quote
+
+_SERIALS = 36_526, 49_310  # a spreadsheet's numbers for the days of 2000 to 2034
 
 
 class Survey:
@@ -78,7 +80,11 @@ class Survey:
         self._started, self._sparse = True, table.sparse
         targets = [table.find(key) for key in self._targets]
         self._schema = Schema(table.width, table.header, targets, {})
-        self._numbers = np.delete(np.arange(table.width), targets + [*map(table.find, self._drop)])
+        unused = [*targets, *map(table.find, self._drop)]
+        if 0 not in unused and table.width > len(set(unused)) + 1 and _has_row_numbers(table):
+            self._spellings["Left out as row numbers with no name"].append(table.names[0])
+            unused.append(0)
+        self._numbers = np.delete(np.arange(table.width), unused)
         self._moments = Moments(len(self._numbers))
 
     def _settle_columns(self, table: Table) -> None:
@@ -100,6 +106,8 @@ class Survey:
         column, name, found = table.column(position), table.names[position], self._spellings
         if meaning.day_first is not None:
             found[f"Read with the {'day' if meaning.day_first else 'month'} first"].append(name)
+        elif meaning.kind == "number" and _may_be_serial_dates(table, position, meaning):
+            found["Read as numbers, though they may be dates that lost their format"].append(name)
         elif meaning.kind == "number" and not column.mark:
             doubtful = (t for t in column.texts if "," in t or (meaning.mark == "," and "." in t))
             if text := next(filter(reads_two_ways, doubtful), None):
@@ -169,3 +177,24 @@ class Survey:
                 f"{self._schema.name(self._numbers[index])} ({moments.gaps[index]:,})"
             )
         return kept
+
+
+def _has_row_numbers(table: Table) -> bool:
+    """Whether the first column is the index that pandas or R wrote, which new rows will lack."""
+    if not table.header or table.header[0] not in (position_name(0), "Unnamed: 0"):
+        return False
+    if table.header[1] == position_name(1) or table.sparse:
+        return False
+    values = Meaning().values(table.column(0))
+    are_years = values.min() > 1000 and values.max() < 2200
+    return (
+        not are_years
+        and (np.floor(values) == values).all()
+        and len(np.unique(values)) == len(values)
+    )
+
+
+def _may_be_serial_dates(table: Table, position: int, meaning: Meaning) -> bool:
+    values = meaning.values(table.column(position))[:1000]
+    values = np.unique(values[~np.isnan(values)])
+    return len(values) > 10 and _SERIALS[0] <= values[0] and values[-1] < _SERIALS[1]

@@ -11,7 +11,8 @@ import numpy as np
 from downslope.errors import InputError, unknown
 from downslope.tables.column import Column, Rows
 from downslope.tables.dates import day_comes_first, two_way_dates
-from downslope.tables.meaning import Meaning, decide
+from downslope.tables.kinds import decide
+from downslope.tables.meaning import Meaning
 from downslope.tables.words import fold_name, position_name, quote
 
 Key = str | int  # a column's name or position
@@ -36,7 +37,7 @@ class Table:
     notes: list[str] = field(default_factory=list)
     default_target: str | None = None
     leave_unscaled: bool = False
-    mark: str = "."  # the decimal mark of a column that proves none
+    mark: str | None = None  # the file's decimal mark, for a column that proves none
     first_row: int = 0  # of a chunk, in the whole
     lines: np.ndarray | None = None  # each row's line in the file, or 0 if it is not known
     files: dict[int, str] = field(default_factory=dict)  # by the row at which each starts
@@ -54,7 +55,7 @@ class Table:
 
     @property
     def named(self) -> bool:
-        """Whether the names are the user's own. Otherwise they are `column0`, `column1` and so on."""
+        """Whether the names are the user's own, and not `column0`, `column1` and so on."""
         return self.header is not None
 
     @property
@@ -76,10 +77,10 @@ class Table:
         return Column(cells.reshape(-1))
 
     def meaning(self, position: int) -> Meaning:
-        """What the column's cells say that it is. Other columns may settle the order of its dates."""
+        """What the column's cells say that it is. Others may settle the order of its dates."""
         column = self.column(position)
         if "meaning" not in column.cache:
-            meaning = decide(column, self.mark)
+            meaning = decide(column, self.mark or ".")
             if meaning.kind == "date" and meaning.day_first is None and two_way_dates(column.texts):
                 every = (text for each in self.columns for text in each.texts[:10_000])
                 meaning = replace(meaning, day_first=day_comes_first(two_way_dates(every)))
@@ -99,32 +100,43 @@ class Table:
     def values(self, position: int, meaning: Meaning) -> np.ndarray:
         """A column read as numbers or dates. A cell that is neither that nor a gap is refused."""
         column = self.column(position)
-        meaning = meaning.adapted(column)
-        stray = column.spread(meaning.parse(column)[1], False) if column.texts else np.False_
-        if column.numbers is not None and (column.declared == "date") != (meaning.kind == "date"):
-            stray = stray | column.has_number()
-        if stray.any():
-            raise self._stray_error(position, np.flatnonzero(stray), meaning.kind)
+        meaning = meaning.adapted(column, self.mark)
+        if (stray := meaning.strays(column)).any():
+            raise self._stray_error(position, np.flatnonzero(stray), meaning)
         if meaning.kind == "date" and meaning.day_first is None:
             self._refuse_two_way_dates(position)
-        return meaning.values(column)
+        values = meaning.values(column)
+        if meaning.unit == "%" and "%" not in "".join(column.texts):
+            self._refuse_fractions(position, values)
+        return values
 
-    def _stray_error(self, position: int, rows: np.ndarray, kind: str) -> InputError:
-        text = self.column(position).text(rows[0])
+    def _stray_error(self, position: int, rows: np.ndarray, meaning: Meaning) -> InputError:
+        text = self.column(position).text(rows[0]).strip()
+        unlike = "" if np.isnan(meaning.value(text)) else " in the unit of the others"
         more = f" (nor are {len(rows) - 1:,} more cells)" * (len(rows) > 1)
         return InputError(
             f"{self.locate(rows[0], position)}: {quote(text) if text else 'the value'} is not a "
-            f"{kind}{more}. Correct or empty the cell, or drop the column."
+            f"{meaning.kind}{unlike}{more}. Correct or empty the cell, or drop the column."
         )
 
     def _refuse_two_way_dates(self, position: int) -> None:
-        for first, second, year in two_way_dates(self.column(position).texts):
-            if first != second:
+        for date in two_way_dates(self.column(position).texts):
+            if date.first != date.second:
                 raise InputError(
                     f"The dates in column {quote(self.names[position])} of {self.source} are "
-                    f"ambiguous: {first:02}/{second:02}/{year:02} may have the day or the month "
-                    "first. Write them year first, as in 2020-01-31, or drop the column."
+                    f"ambiguous: {date.text} may have the day or the month first. Write them with "
+                    "the full year first, as in 2020-01-31, or drop the column."
                 )
+
+    def _refuse_fractions(self, position: int, values: np.ndarray) -> None:
+        """A spreadsheet stores `15%` as 0.15, which would here be read as 0.15%."""
+        sizes = np.abs(values)
+        if not (sizes > 1).any() and (fractions := (sizes > 0) & (sizes < 1)).any():
+            row = int(fractions.argmax())
+            raise InputError(
+                f"{self.locate(row, position)}: {values[row]:g} may mean {values[row]:g}% or "
+                f"{100 * values[row]:g}%. Write it as text with its % sign, as in training."
+            )
 
     def refuse_infinity(self, block: np.ndarray, positions: Any, rows: Rows) -> None:
         """Name the first infinity in a block that has a line for each of these columns."""
@@ -148,7 +160,15 @@ class Table:
             place += f" (index {row})"
         if position is None:
             return place
-        return f"In {self.files.get(start, self.source)}, {place}, column {quote(self.names[position])}"
+        file = self.files.get(start, self.source)
+        return f"In {file}, {place}, column {quote(self.names[position])}"
+
+    def follows_empty_row(self, row: int) -> bool:
+        """Whether the file has an empty row just above this one."""
+        if self.lines is None or not row or not self.lines[row - 1]:
+            return False
+        breaks = sum(column.text(row - 1).count("\n") for column in self.columns)
+        return bool(self.lines[row] > self.lines[row - 1] + 1 + breaks)
 
     def take(self, rows: Rows) -> "Table":
         """The table of these rows alone."""

@@ -111,8 +111,8 @@ class Target:
     def _unseen_error(self, table: Table, row: int, position: int) -> InputError:
         codes, labels = Meaning().labels(table.column(position))
         return InputError(
-            f"{table.locate(row, position)}: the label {quote(labels[codes[row]])} is not among the "
-            f"model's classes ({listing(map(quote, self.classes))}). Correct it, or fit again."
+            f"{table.locate(row, position)}: the label {quote(labels[codes[row]])} is not among "
+            f"the model's classes ({listing(map(quote, self.classes))}). Correct it, or fit again."
         )
 
     def to_json(self) -> dict[str, Any]:

@@ -8,9 +8,9 @@ import numpy as np
 
 from downslope.errors import InputError, unknown
 from downslope.tables.frames import as_table
+from downslope.tables.kinds import is_truth
 from downslope.tables.limits import MAX_CLASSES
 from downslope.tables.meaning import Meaning
-from downslope.tables.numerals import TRUTH
 from downslope.tables.rows import weighted_rows
 from downslope.tables.schema import Schema
 from downslope.tables.table import Key, Table, as_keys
@@ -79,7 +79,8 @@ class TargetSurvey:
             self._task = "regression"
         meanings = {position: self._meaning(table, position) for position in positions}
         first = meanings[positions[0]]
-        if self._task is None and (first.kind == "category" or _is_boolean(table, positions[0])):
+        has_labels = first.kind == "category" or is_truth(table.column(positions[0]))
+        if self._task is None and has_labels:
             self._task = "classification"
         self._started, self._tally = True, Tally(first)
         self._schema = Schema(table.width, table.header, positions, meanings)
@@ -145,13 +146,6 @@ class TargetSurvey:
         names = listing(quote(self._schema.name(at)) for at in self._schema.targets)
         is_bare = self._schema.header is None and self._columns is None
         return InputError(f"The target {'y' if is_bare else names} {cause}.")
-
-
-def _is_boolean(table: Table, position: int) -> bool:
-    column = table.column(position)
-    if column.numbers is not None:
-        return column.numbers.dtype == bool
-    return any(text.strip().lower() in TRUTH for text in column.texts[:5])
 
 
 def _in_order(labels: list, meaning: Meaning) -> list:

@@ -3,21 +3,26 @@
 import csv
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
+from math import inf
 from pathlib import Path
 from typing import IO, Any
 
 from downslope.errors import InputError
 from downslope.tables.header import Row
 from downslope.tables.layout import HEAD_ROWS, is_blank
-from downslope.tables.separator import DECLARATION, find_separator, split_rows
+from downslope.tables.schema import Schema
+from downslope.tables.separator import DECLARATION, SPACES, find_separator, split_rows
 from downslope.tables.words import listing, quote
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
-_BLOCK = 2**20
+_ENCODINGS = ["utf_16", "utf_8", "cp1252"]  # the first that fits; UTF-16 needs its byte-order mark
+_SAMPLE_BYTES = 2**22
+_COMMENT = re.compile(r"#[\s#]")
+_OTHER_FORMAT = re.compile(r'\s*(\[\s*)?(\{\s*"|<[!?]|<html)|.?\0|(.*[\1-\7]){3}', re.IGNORECASE)
 _END = "\x03"  # a line put after the last, which only an unclosed quote can swallow
 
 
@@ -27,16 +32,23 @@ def is_gzip(path: Path) -> bool:
 
 
 class TextFile:
-    """A text file, perhaps gzipped, with the `encoding` and `separator` that its start shows."""
+    """A text file, perhaps gzipped, with the `encoding` and `separator` that its start shows.
 
-    def __init__(self, path: Path, source: str) -> None:
+    Of the `#` lines at its top, only the last is kept, since it may be the header.
+    """
+
+    def __init__(self, path: Path, source: str, like: Schema | None = None) -> None:
         self.path, self.source = path, source
-        self.encoding = self._find_encoding(blocks=1)
-        with self._open_text(self.encoding, errors="replace") as text:
-            lines = list(islice(text, HEAD_ROWS))
-        if sum(map("".join(lines[:20]).count, "\1\2\3\4\5\6\7")) > 2:
+        self.keeps_empty_rows = like is not None
+        self.encoding = self._find_encoding()
+        with self._open_text() as text:
+            self._comments = max(0, sum(1 for _ in takewhile(_COMMENT.match, text)) - 1)
+            text.seek(0)
+            lines = list(islice(text, self._comments, self._comments + HEAD_ROWS))
+        sample = "".join(lines[: max(20, 30_000 // len("".join(lines[-1:]) or " "))])
+        if _OTHER_FORMAT.match(sample[:300].replace("\n", " ")):
             raise self._not_a_table()
-        self.separator = find_separator(lines[: max(20, 10**5 // len("".join(lines[-1:]) or " "))])
+        self.separator = find_separator(sample, like)
 
     @contextmanager
     def _open_bytes(self) -> Iterator[Any]:
@@ -47,30 +59,27 @@ class TextFile:
         except (OSError, EOFError, zlib.error, csv.Error) as error:
             raise InputError(f"Cannot read {self.source} ({error}). Save it again.") from None
         except UnicodeError:
-            raise InputError(f"{self.source} mixes text encodings. Save it as UTF-8.") from None
+            raise InputError(
+                f"Part of {self.source} is not in the encoding that its start suggests. "
+                "Save it as UTF-8."
+            ) from None
 
     @contextmanager
-    def _open_text(self, encoding: str, errors: str = "strict") -> Iterator[IO[str]]:
-        codec = "utf-8-sig" if encoding == "utf_8" else encoding
-        with self._open_bytes() as file, io.TextIOWrapper(file, codec, errors) as text:
+    def _open_text(self) -> Iterator[IO[str]]:
+        codec = "utf-8-sig" if self.encoding == "utf_8" else self.encoding
+        with self._open_bytes() as file, io.TextIOWrapper(file, codec) as text:
             yield text
 
-    def _find_encoding(self, blocks: int | None = None) -> str:
-        """The encoding of the first block, in whole lines, that is not plain ASCII."""
-        with self._open_bytes() as file:
-            for block in islice(iter(lambda: file.read(_BLOCK), b""), blocks):
-                sample = block if b"\0" in block else block + file.readline(_BLOCK)
-                if not sample.isascii() or b"\0" in sample[:2]:
-                    return self._encoding_of(sample)
-        return "utf_8"
-
-    def _encoding_of(self, sample: bytes) -> str:
+    def _find_encoding(self) -> str:
         from charset_normalizer import from_bytes
 
-        match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0).best()
-        if match is None:
+        with self._open_bytes() as file:
+            sample = file.read(_SAMPLE_BYTES)
+            sample += b"" if b"\0" in sample else file.readline()  # so that no character is cut
+        fits = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=inf)
+        if not fits:
             raise self._not_a_table()
-        return match.encoding
+        return min((each.encoding for each in fits), key=_ENCODINGS.index)
 
     def _not_a_table(self) -> InputError:
         return InputError(
@@ -78,48 +87,66 @@ class TextFile:
             "file saved as UTF-8, or a Parquet or Excel file."
         )
 
+    def estimate_lines(self) -> int:
+        """How many lines there are, if the rest is like the start."""
+        with self._open_bytes() as file:
+            lines = file.read(2**20).count(b"\n")
+            used = getattr(file, "fileobj", file).tell()  # of a gzip, the packed bytes
+        return round(lines * self.path.stat().st_size / max(1, used))
+
     def head(self) -> tuple[list[Row], list[int]]:
         """The first rows, and how many lines come before each and after the last."""
-        with self._open_text(self.encoding, errors="replace") as text:
-            reader = split_rows(text, self.separator)
-            rows, lines = [], [0]
+        with self._open_text() as text:
+            reader = split_rows(islice(text, self._comments, None), self.separator)
+            rows, lines = [], [self._comments]
             for row in islice(reader, HEAD_ROWS):
-                rows.append(
-                    row if rows or not DECLARATION.fullmatch(self.separator.join(row)) else []
-                )
-                lines.append(reader.line_num)
+                rows.append(row)
+                lines.append(self._comments + reader.line_num)
+        if rows and DECLARATION.fullmatch(self.separator.join(rows[0])):
+            rows[0] = []
         return rows, lines
 
     def rows(
         self, skip: int, width: int, needed: int, notes: list[str]
     ) -> Iterator[tuple[int, Row]]:
-        """Each row after `skip` lines that is not empty, with its line, filled out to `width` cells.
+        """Each row after `skip` lines that is not empty, with its line, filled out to `width`.
 
-        One with fewer than `needed` is noted. In a table of one column, an empty line is a gap.
+        One with fewer than `needed` cells is noted. An empty line in a table of one column is a
+        gap, and so are bare separators in a file to predict for, unless no data follows.
         """
-        short, empty = [], []
+        short: list[int] = []
+        empty: list[tuple[int, Row]] = []
         for line, row in self._records(skip, width):
-            if is_blank(row):
-                empty += [(line, [""])] * (width == 1)
-                if row != [""] or width > 1:
+            if is_blank(row) and (width > 1 or row != [""]):
+                is_gaps = self.keeps_empty_rows and len(row) == width and not "".join(row).strip()
+                empty += [(line, [""] * width)] * (is_gaps or width == 1)
+                continue
+            if len(row) != width:
+                if _COMMENT.match(self.separator.join(row)):
                     continue
-                row = empty.pop()[1]
+                self._check_length(row, line, width)
+                short += [line] * (1 < len(row) < needed)
+                row = row[:width] + [""] * (width - len(row))
             if empty:
                 yield from empty
                 empty = []
-            if len(row) != width:
-                if not is_blank(row[width:]):
-                    raise self.too_many_cells(f"line {line}")
-                short += [line] * (1 < len(row) < needed)
-                row = row[:width] + [""] * (width - len(row))
             yield line, row
         if short:
             notes.append(
                 f"Lines with too few cells were filled out with gaps: {listing(map(str, short))}."
             )
 
+    def _check_length(self, row: Row, line: int, width: int) -> None:
+        if not is_blank(row[width:]):
+            raise self.too_many_cells(f"line {line}")
+        if self.separator == SPACES and any(map(str.isdigit, row[-1][:2])):
+            raise InputError(
+                f"In {self.source}, line {line} has {len(row)} of {width} cells, and spaces do not "
+                "show which is missing. Write NA in each gap, and no space in a name."
+            )
+
     def _records(self, skip: int, width: int) -> Iterator[tuple[int, Row]]:
-        with self._open_text(self._find_encoding()) as text:
+        with self._open_text() as text:
             reader = split_rows(chain(islice(text, skip, None), [_END]), self.separator)
             done = 0
             for row in reader:

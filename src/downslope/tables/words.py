@@ -10,7 +10,8 @@ GAPS = frozenset(
 ).union(_SPREADSHEET_ERRORS)
 # Among numbers or dates these stand for a gap too. Among words they are answers like any other.
 _GAP_WORDS = {"none", "nil", "missing", "unknown", "undefined", "(blank)", "n.d.", "k.a."}
-_GAP_MARKS = "-.\N{EN DASH}\N{EM DASH}"
+# Dashes, dots, a spreadsheet's errors in any language, and a database's date that is none.
+_GAP_MARKS = re.compile(r"[-.#\u2013\u2014]*|#\S{2,12}[!?]|#nv|#n/[bd]|0000-00-00[ 0:]*")
 
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f\u200b\u200e\u200f\ufeff]")
 
@@ -33,7 +34,7 @@ def fold_name(name: str) -> str:
 def is_gap(text: str) -> bool:
     """Whether a cell of a number or date column says that it has no value."""
     folded = fold(text)
-    return folded in GAPS or folded in _GAP_WORDS or not folded.strip(_GAP_MARKS)
+    return folded in GAPS or folded in _GAP_WORDS or bool(_GAP_MARKS.fullmatch(folded))
 
 
 def position_name(position: int) -> str:

@@ -1,6 +1,7 @@
 """Excel and OpenDocument workbooks."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,25 +9,28 @@ import numpy as np
 from downslope.errors import InputError, unknown
 from downslope.tables.footer import only_data
 from downslope.tables.frames import object_column
-from downslope.tables.layout import HEAD_ROWS, find_layout
+from downslope.tables.layout import HEAD_ROWS
 from downslope.tables.numerals import number_text
 from downslope.tables.part import Part, usual_mark
 from downslope.tables.table import Table, find_column
 from downslope.tables.words import listing, quote
 
+_Merged = tuple[int, int, int]  # first row, last row and column
+
 
 class Workbook(Part):
     def open(self) -> None:
         self._notes: list[str] = []
-        rows, first_line = self._read_sheet()
+        rows, first_line, merged = self._read_sheet()
         head = [[_as_text(cell) for cell in row] for row in rows[:HEAD_ROWS]]
-        layout = find_layout(head, self.source, self.request.like)
+        layout = self.layout(head)
         self._notes += layout.notes
         filled = [at for at in range(layout.start, len(rows)) if any(map(_is_filled, rows[at]))]
+        _fill_down(rows, merged, layout.start)
         columns = [
             object_column([_as_cell(rows[at][c]) for at in filled]) for c in range(layout.width)
         ]
-        kept = self.choose_columns(layout, columns)
+        kept, self.estimated_rows = self.choose_columns(layout, columns), len(filled)
         self._table = Table(
             [columns[at] for at in kept],
             header=self.header,
@@ -35,14 +39,15 @@ class Workbook(Part):
             lines=np.array(filled) + first_line,
         )
 
-    def _read_sheet(self) -> tuple[list[list], int]:
-        """The chosen sheet's rows, and the number of the first."""
+    def _read_sheet(self) -> tuple[list[list], int, list[_Merged]]:
+        """The chosen sheet's rows, the number of the first, and the merged cells among them."""
         from python_calamine import CalamineError, CalamineWorkbook
 
         try:
             with self.path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
                 sheet = self._choose_sheet(book)
-                return sheet.to_python(), (sheet.start or (0, 0))[0] + 1
+                top, left = sheet.start or (0, 0)
+                return sheet.to_python(), top + 1, _merged_cells(sheet, top, left)
         except CalamineError as error:
             raise InputError(
                 f"Cannot read {self.source} as a workbook ({error}). Save it again as .xlsx or "
@@ -70,7 +75,28 @@ class Workbook(Part):
 
 
 def _load(book: Any, name: str) -> Any:
+    from python_calamine import MergedCellsNotSupported
+
+    with suppress(MergedCellsNotSupported):  # as in OpenDocument
+        return book.get_sheet_by_name(name, load_merged_cells=True)
     return book.get_sheet_by_name(name, load_merged_cells=False)
+
+
+def _merged_cells(sheet: Any, top: int, left: int) -> list[_Merged]:
+    from python_calamine import MergedCellsNotSupported
+
+    with suppress(MergedCellsNotSupported):
+        ranges = sheet.merged_cell_ranges or ()
+        return [(first - top, last - top, column - left) for (first, column), (last, _) in ranges]
+    return []
+
+
+def _fill_down(rows: list[list], merged: list[_Merged], start: int) -> None:
+    """A cell that is merged down several rows of data is the value of each."""
+    for first, last, column in merged:
+        if start <= first < len(rows) and 0 <= column < len(rows[first]):
+            for row in rows[first + 1 : last + 1]:
+                row[column] = rows[first][column]
 
 
 def _is_shown(sheet: Any) -> bool:
