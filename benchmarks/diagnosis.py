@@ -71,7 +71,7 @@ def summary(found: list[Outcome]) -> list[object]:
         share([each.is_right for each in found]),
         share([each.diagnosis.verdict == "converged" for each in diverged]),
         share([not each.diagnosis.is_healthy for each in healthy]),
-        share([bool(each.diagnosis.fix) for each in failed]),
+        share([bool(each.diagnosis.fix or each.diagnosis.advice) for each in failed]),
         share(fixed),
         f"{1e3 * statistics.median(each.seconds for each in found):.0f}",
     ]
@@ -91,10 +91,10 @@ def main() -> None:
     suites = [suite for suite in SUITES if options.suite in suite]
     found = {suite: outcomes(suite, options.runs, options.seed) for suite in suites}
     header = ["Suite", "Runs", "Right verdicts", "Diverged, called converged", "False alarms"]
-    header += ["Alarms with a fix", "Fixes that end lower", "Median CPU ms"]
+    header += ["Alarms with a fix or advice", "Fixes that end lower", "Median CPU ms"]
     print_table(header, [*([suite, *summary(each)] for suite, each in found.items()), GOALS])
     for each in (each for suite in found.values() for each in suite if options.misses):
-        is_unfixed = not (each.diagnosis.is_healthy or each.diagnosis.fix)
+        is_unfixed = not (each.diagnosis.is_healthy or each.diagnosis.fix or each.diagnosis.advice)
         if not each.is_right or each.fix_helped is False or is_unfixed:
             print(f"- {each.name} (fix helped: {each.fix_helped}): {each.diagnosis.explanation}")
 

@@ -13,10 +13,12 @@ from downslope.engine.objective import Objective
 from downslope.engine.optimizers import Optimizer
 from downslope.engine.record import Record
 from downslope.errors import InputError
-from downslope.instruments.lanczos import ROUNDING, extremes
+from downslope.instruments.lanczos import ROUNDING, WHOLE, extremes
+from downslope.instruments.trials import pass_work
 
-PRECISION = 1e-4  # a bound on the relative error; the error itself is nearer to its square
-MOST_PRODUCTS = 200
+PRECISION = (1e-3, 1e-4)  # bounds on the relative error at each end; it is nearer to their squares
+MOST_PRODUCTS = (150, WHOLE)  # the second where they are cheap
+PRODUCTS_WORK = 2e9
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +82,10 @@ def curvature(objective: Objective, at: Any = None, *, seed: int = 0) -> Curvatu
         adapted = _as_the_optimizer_sees_it(objective, record)
     else:
         params = objective.start if at is None else objective.checked(at)
-    shape = measure_curvature(objective, params, seed=checks.whole("seed", seed, least=0))
+    most = int(np.clip(PRODUCTS_WORK / pass_work(objective), *MOST_PRODUCTS))
+    shape = measure_curvature(
+        objective, params, PRECISION, most, checks.whole("seed", seed, least=0)
+    )
     if math.isnan(shape.largest):
         raise InputError(
             "The loss or its slope is not a finite number at this point, so it has no curvature "
@@ -92,8 +97,8 @@ def curvature(objective: Objective, at: Any = None, *, seed: int = 0) -> Curvatu
 def measure_curvature(
     objective: Objective,
     params: Array,
-    wanted: tuple[float, float] = (PRECISION, PRECISION),
-    most: int = MOST_PRODUCTS,
+    wanted: tuple[float, float],
+    most: int,
     seed: int = 0,
 ) -> Curvature:
     """The same with no checks, to these relative errors at the low and the high end, or NaN."""
@@ -150,7 +155,7 @@ def _as_the_optimizer_sees_it(objective: Objective, record: Record) -> dict[Opti
         squares = record.state.memories[-1] / (1 - rule.settings.get("beta2", 0) ** record.steps)
         root = (np.sqrt(squares, dtype=np.float64) + rule.settings["eps"]) ** -0.5
         times = _product(objective, record.params)
-        found = extremes(lambda v: root * times(root * v), root.size, (math.inf, PRECISION), 60)
+        found = extremes(lambda v: root * times(root * v), root.size, (math.inf, 1e-3), 60)
     return {rule: float(found.values[1])}
 
 
@@ -170,7 +175,7 @@ def _note(smooth: bool, smallest: float, largest: float, is_rough: bool) -> str:
     if largest <= 0:
         return "The loss bends downward here, and upward in no direction, so no rate is unstable."
     if is_rough:
-        return "Many eigenvalues lie near the smallest, so the true one may be a little lower."
-    if smallest < 0:
+        return "Many eigenvalues lie near the smallest, so the true one may be lower still."
+    if smallest < -1e-7 * largest:  # any less may be float32's rounding
         return "The loss bends downward in some direction, so this point is not a minimum."
-    return "" if smallest else "The loss is flat in at least one direction."
+    return "" if smallest > 0 else "The loss is flat in at least one direction."

@@ -18,10 +18,10 @@ REACH = 3 * 300  # rungs to either side of 1: the range of float64
 TIE = 1e-7  # of the best gain: trials this close are told apart by which got there first
 
 
-def rate_at(rung: int) -> float:
-    """..., 0.1, 0.2, 0.5, 1, 2, 5, 10, ..., with 1 at rung 0."""
-    decade, place = divmod(rung, 3)
-    return float(f"{(1, 2, 5)[place]}e{decade}")
+def rate_at(rung: float) -> float:
+    """..., 0.1, 0.2, 0.5, 1, 2, 5, 10, ..., with 1 at rung 0. Half rungs are 1.5, 3 and 7."""
+    decade, place = divmod(round(2 * rung), 6)
+    return float(f"{(1, 1.5, 2, 3, 5, 7)[place]}e{decade}")
 
 
 def rung_near(rate: float) -> int:
@@ -63,11 +63,11 @@ class Ladder:
     settings: Settings
     start: Array
     start_loss: float
-    highest: int = REACH  # no rung above this is picked
+    highest: float = REACH  # no rung above this is picked
     enough: float = -math.inf  # no trial earns anything by ending lower than this
-    scores: dict[int, Score] = field(default_factory=dict)
+    scores: dict[float, Score] = field(default_factory=dict)
 
-    def visit(self, *rungs: int) -> None:
+    def visit(self, *rungs: float) -> None:
         new = [rung for rung in rungs if rung not in self.scores and abs(rung) <= REACH]
         plans = [replace(self.settings, lr=rate_at(rung)) for rung in new]
         self.scores.update(zip(new, self.bench.score_all(plans, self.start), strict=True))
@@ -75,14 +75,15 @@ class Ladder:
     def cap(self, most: float) -> None:
         """Pick no rate above this."""
         near = rung_near(min(most, rate_at(REACH)))
-        self.highest = min(self.highest, near if rate_at(near) <= most else near - 1)
+        below = (rung for rung in (near + 0.5, near, near - 0.5) if rate_at(rung) <= most)
+        self.highest = min(self.highest, next(below, near - 1))
 
-    def gain(self, rung: int) -> float:
+    def gain(self, rung: float) -> float:
         level = self.scores[rung].level if rung in self.scores else math.inf
         return self.start_loss - max(level, self.enough)
 
     @property
-    def best(self) -> int:
+    def best(self) -> float:
         """The rung that ends lowest; among equals, the first to get there; then the lowest."""
         allowed = sorted(rung for rung in self.scores if rung <= self.highest) or [min(self.scores)]
         most = max(map(self.gain, allowed))
@@ -97,7 +98,7 @@ class Ladder:
         """Whether a trial that ends here has lost half of what the best one gained."""
         return self.start_loss - level < self.gain(self.best) / 2
 
-    def cautious(self) -> int:
+    def cautious(self) -> float:
         """The best rung for a run that is far longer than the trials, which flatter large rates."""
         best = rung = self.best
         if best + 1 in self.scores and self.breaks(self.scores[best + 1].level):
@@ -105,9 +106,9 @@ class Ladder:
         self.visit(rung, best - 1)
         return best - 1 if self.gain(best - 1) > 0.95 * self.gain(best) else rung
 
-    def climb(self, guess: float) -> int:
+    def climb(self, guess: float) -> float:
         """Find the best rung: in strides of two until both sides are worse, then its neighbours."""
-        first = min(rung_near(guess), self.highest)
+        first = min(rung_near(guess), self.highest // 1)
         self.visit(first - 2, first)
         self._find_footing()
         for _ in range(40):
@@ -126,12 +127,12 @@ class Ladder:
             if not idle:
                 self.visit(low - stride)
             elif high in idle:
-                self.visit(min(high + stride, self.highest))
+                self.visit(min(high + stride, self.highest // 1))
             else:
                 above = min(rung for rung in self.scores if rung > max(idle))
                 self.visit((max(idle) + above) // 2)
 
-    def _next_rungs(self) -> list[int]:
+    def _next_rungs(self) -> list[float]:
         best = self.best
         if not self.gain(best) > 0:
             return []

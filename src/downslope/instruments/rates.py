@@ -15,9 +15,17 @@ from downslope.engine.optimizers import LBFGS, Optimizer
 from downslope.engine.schedules import Constant, Schedule
 from downslope.engine.settings import Settings
 from downslope.errors import InputError
+from downslope.instruments.attainable import FEW_PARAMETERS, falls_forever
 from downslope.instruments.curvature import is_parabola, measure_curvature, require_objective
 from downslope.instruments.ladder import REACH, Ladder, first_guess, low_enough, rate_at
-from downslope.instruments.trials import Bench, ceiling_over, is_noisy, shortened, step_work
+from downslope.instruments.trials import (
+    Bench,
+    ceiling_over,
+    is_noisy,
+    is_proportional,
+    shortened,
+    step_work,
+)
 
 TRIAL_WORK = 2e7  # a trial may always cost this much, however short the planned run
 TRIAL_STEPS = (40, 100, 400)  # the fewest, the usual and the most
@@ -130,28 +138,34 @@ def _ladder(objective: Objective, plan: Settings, params: Array, is_planned: boo
 
 def _search(ladder: Ladder, plan: Settings) -> FoundRate:
     objective = ladder.bench.objective
-    best = ladder.climb(first_guess(objective, plan.optimizer, ladder.start, ladder.bench.rows))
+    ladder.climb(first_guess(objective, plan.optimizer, ladder.start, ladder.bench.rows))
     exact = _exact_limit(ladder)
-    if ladder.gain(best) > 0:
-        limit, note = _limit(ladder, exact), ""
-        most = limit * (EXACT_MARGIN if limit == exact else MARGIN)
-        lr = _confirmed(ladder, plan, most)
-    else:
+    if obstacle := _obstacle(ladder):
         lr, limit = min(plan.optimizer.usual_rate, MARGIN * exact), exact
-        note = (
-            "No rate lowers the loss from this start: it is a minimum, a saddle or a flat spot. "
-            "This rate is only a cautious guess."
-        )
+        note = f"{obstacle} This rate is only a cautious guess."
+    else:
+        limit = _limit(ladder, exact)
+        lr = _confirmed(ladder, plan, limit * (EXACT_MARGIN if limit == exact else MARGIN))
+        note = "" if limit < math.inf else "No rate that was tried broke the training."
     rungs = sorted(ladder.scores)
     rates, losses = np.array([(rate_at(rung), ladder.scores[rung].level) for rung in rungs]).T
     trials = rates, losses, ladder.start_loss, ladder.settings.steps
     return FoundRate(lr, limit, plan.optimizer, plan.batch_size, *trials, note)
 
 
+def _obstacle(ladder: Ladder) -> str:
+    """Why there is no best rate, if there is none."""
+    if not ladder.gain(ladder.best) > 0:
+        return "No rate lowers the loss from this start: it is a minimum, a saddle or a flat spot."
+    if falls_forever(*ladder.scores[ladder.best].end):
+        return "The loss falls without end from this start, so no rate is best."
+    return ""
+
+
 def _exact_limit(ladder: Ladder) -> float:
     """The stable rate, where the loss is a parabola; a short trial can miss a slow blow-up."""
     objective, settings = ladder.bench.objective, ladder.settings
-    if settings.optimizer.adaptive or settings.clip or is_noisy(objective, settings):
+    if not is_proportional(objective, settings) or is_noisy(objective, settings):
         return math.inf
     shape = measure_curvature(objective, ladder.start, (math.inf, 1e-3), most=30)
     rise = 100 * (max(ladder.gain(ladder.best), abs(ladder.start_loss)) or 1.0)
@@ -170,7 +184,7 @@ def _limit(ladder: Ladder, exact: float) -> float:
             break
     else:
         return exact
-    ladder.visit(*range(best - 4, best, 2))  # so that the curve shows its slow side too
+    ladder.visit(best - 4, best - 2)  # so that the curve shows its slow side too
     low, high = rate_at(fine), rate_at(rung)
     if exact <= high:
         return exact
@@ -182,7 +196,7 @@ def _limit(ladder: Ladder, exact: float) -> float:
 def _confirmed(ladder: Ladder, plan: Settings, most: float) -> float:
     """The best rate up to `most`, once longer runs on other batches have had their say."""
     ladder.cap(most)
-    ladder.visit(min(ladder.best, ladder.highest))
+    ladder.visit(min(ladder.best, ladder.highest // 1))
     longer = shortened(plan, CONFIRMATION * ladder.settings.steps)
     longer = replace(longer, seed=plan.seed + 1, ceiling=ladder.settings.ceiling)
     final = replace(ladder, settings=longer, scores={})
@@ -193,4 +207,25 @@ def _confirmed(ladder: Ladder, plan: Settings, most: float) -> float:
         if final.best > lowest and final.gain(final.best) > 0:
             break
         final.visit(lowest - 1)
-    return rate_at(final.best)
+    if 2 * longer.steps >= plan.steps:  # far shorter trials would flatter a larger rate
+        for _ in range(3):
+            if final.best == max(final.scores) < final.highest:
+                final.visit(min(final.best + 1, final.highest))
+    final.cap(EXACT_MARGIN * _limit_at_the_end(final))
+    return rate_at(min(final.best, final.highest))
+
+
+def _limit_at_the_end(ladder: Ladder) -> float:
+    """A rate may make fast progress, and still be too large ever to settle in the minimum.
+
+    Networks are spared this: they train well at their stable rate.
+    """
+    settings, (objective, params) = ladder.settings, ladder.scores[ladder.best].end
+    has_a_bowl = objective.convex or params.size <= FEW_PARAMETERS
+    is_steady = settings.schedule == Constant() and not is_noisy(objective, settings)
+    if objective.quadratic or not (
+        has_a_bowl and is_steady and is_proportional(objective, settings)
+    ):
+        return math.inf
+    shape = measure_curvature(objective, params, (math.inf, 0.01), most=20)
+    return shape.stable_rate(settings.optimizer) or math.inf

@@ -42,6 +42,12 @@ def is_noisy(objective: Objective, settings: Settings) -> bool:
     return objective.noisy or objective.steps_per_epoch(settings.batch_size) > 1
 
 
+def is_proportional(objective: Objective, settings: Settings) -> bool:
+    """Whether each step is a fixed multiple of the gradient, so that curvature limits it."""
+    rule = settings.optimizer
+    return bool(objective.smooth and rule.stability and not (rule.adaptive or settings.clip))
+
+
 def shortened(settings: Settings, steps: int) -> Settings:
     """The same run in at most this many steps, with its schedule squeezed to fit."""
     if steps >= settings.steps:

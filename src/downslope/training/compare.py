@@ -1,20 +1,22 @@
 """`compare`: a grid of settings, side by side."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
+from itertools import filterfalse, product
 from os import PathLike
 from pathlib import Path
 from typing import Any, overload
 
 from downslope.display import display
 from downslope.engine import cores, progress
+from downslope.engine.named import Named
 from downslope.engine.objective import Objective
 from downslope.engine.optimizers import LBFGS, Optimizer
 from downslope.errors import InputError, unknown
 from downslope.instruments.curvature import require_objective
+from downslope.instruments.diagnosis import has_diverged, verdict_of
 from downslope.training.descend import descend, fulfil
 from downslope.training.request import Request
 from downslope.training.run import Run
@@ -43,18 +45,24 @@ class Comparison(Sequence[Run]):
     @cached_property
     def ranked(self) -> tuple[Run, ...]:
         """Lowest loss first (on validation rows, if there are any), and diverged runs last."""
-        self._diagnose_all()
-        return tuple(sorted(self.runs, key=_standing))
+        has_failed = dict(zip(self.runs, self._for_each(_has_diverged), strict=True))
+        return tuple(sorted(self._by_loss, key=has_failed.__getitem__))
 
-    @property
+    @cached_property
+    def verdicts(self) -> tuple[str, ...]:
+        """Each run's verdict, in the order of the grid. No fix is searched for."""
+        return tuple(self._for_each(_verdict))
+
+    @cached_property
     def best(self) -> Run:
-        return self.ranked[0]
+        """The first in the ranking."""
+        return next(filterfalse(_has_diverged, self._by_loss), self._by_loss[0])
 
     @cached_property
     def labels(self) -> tuple[str, ...]:
         """A short name for each run, from the settings in which they differ."""
         parts = [_describe(run) for run in self.runs]
-        varied = [axis for axis in AXES if len({part[axis] for part in parts}) > 1]
+        varied = [axis for axis in AXES if len({part[axis] for part in parts} - {""}) > 1]
         shown = varied or ["optimizer", "lr"]
         return tuple(
             ", ".join(filter(None, map(part.get, shown))) or part["optimizer"] for part in parts
@@ -63,14 +71,16 @@ class Comparison(Sequence[Run]):
     @cached_property
     def table(self) -> list[dict[str, Any]]:
         """A row for each run, best first; `pandas.DataFrame` takes it as it is."""
-        labels = dict(zip(self.runs, self.labels, strict=True))
-        return [
-            {"rank": rank, "label": labels[run], **_row(run, self.loss_unit)}
-            for rank, run in enumerate(self.ranked, 1)
-        ]
+        rows = {
+            run: {"label": label, **_row(run, self.loss_unit), "verdict": verdict}
+            for run, label, verdict in zip(self.runs, self.labels, self.verdicts, strict=True)
+        }
+        return [{"rank": rank, **rows[run]} for rank, run in enumerate(self.ranked, 1)]
 
     def __repr__(self) -> str:
-        names = [name for name in _COLUMNS if name in self.table[0]]
+        has_batches = any(run.epochs != run.steps for run in self.runs)
+        hidden = "last_loss" if has_batches else "loss"  # one batch's loss says little
+        names = [name for name in _COLUMNS if name in self.table[0] and name != hidden]
         rows = [[name.replace("_", " ") for name in names]]
         rows += [[format(row[name], _COLUMNS[name]) for name in names] for row in self.table]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -87,8 +97,13 @@ class Comparison(Sequence[Run]):
     def _repr_html_(self) -> str:
         return display("views.report", "notebook_html")(self)
 
-    def _diagnose_all(self) -> None:
-        cores.spread(lambda run: run.diagnosis, self.runs, self.runs[0].objective.concurrent)
+    @cached_property
+    def _by_loss(self) -> list[Run]:
+        losses = dict(zip(self.runs, self._for_each(_score), strict=True))
+        return sorted(self.runs, key=losses.__getitem__)
+
+    def _for_each(self, work: Callable[[Run], Any]) -> list[Any]:
+        return cores.spread(work, self.runs, self.runs[0].objective.concurrent)
 
 
 _COLUMNS = {
@@ -96,6 +111,7 @@ _COLUMNS = {
     "label": "",
     "steps": "",
     "last_loss": ".10g",
+    "loss": ".6g",
     "validation_loss": ".6g",
     "verdict": "",
 }
@@ -155,14 +171,20 @@ def _choices(name: str, given: Any) -> list[Any]:
 
 def _describe(run: Run) -> dict[str, str]:
     """Each setting of the grid in a word or two; empty where the run has no such setting."""
-    names = {
-        axis: repr(choice) if choice != type(choice)() else choice.name
-        for axis, choice in (("optimizer", run.optimizer), ("schedule", run.schedule))
-    }
+    names = {"optimizer": _named(run.optimizer), "schedule": _named(run.schedule)}
     if isinstance(run.optimizer, LBFGS):
-        return names | {"batch_size": "full batch", "lr": ""}
+        return names | {"schedule": "", "batch_size": "", "lr": ""}
+    if "schedule" in run.chosen:
+        names["schedule"] = ""
     batch = f"batch {run.batch_size}" if run.batch_size else "full batch"
     return names | {"batch_size": batch, "lr": f"lr {run.lr:g}"}
+
+
+def _named(choice: Named) -> str:
+    """The name, with the settings that are not its defaults."""
+    usual = type(choice)().settings
+    own = [f"{name}={value:g}" for name, value in choice.settings.items() if value != usual[name]]
+    return f"{choice.name}({', '.join(own)})" if own else choice.name
 
 
 def _row(run: Run, unit: float) -> dict[str, Any]:
@@ -176,7 +198,6 @@ def _row(run: Run, unit: float) -> dict[str, Any]:
         "last_loss": unit * float(run.losses[-1] if run.steps else run.loss),
         "loss": unit * run.loss,
         **held_out,
-        "verdict": run.diagnosis.verdict,
         "params": run.params,
     }
 
@@ -187,6 +208,15 @@ def _validation(run: Run) -> float:
     return checks.best_loss if run.settings.keep_best else [math.inf, *checks.losses][-1]
 
 
-def _standing(run: Run) -> tuple[bool, float]:
+def _verdict(run: Run) -> str:
+    """A loaded run brings its diagnosis with it, and may have no data to make another from."""
+    return run.diagnosis.verdict if "diagnosis" in vars(run) else verdict_of(run)
+
+
+def _has_diverged(run: Run) -> bool:
+    return _verdict(run) == "diverged" if "diagnosis" in vars(run) else has_diverged(run)
+
+
+def _score(run: Run) -> float:
     loss = run.loss if run.record.held_out is None else _validation(run)
-    return run.diagnosis.verdict == "diverged", math.inf if math.isnan(loss) else loss
+    return math.inf if math.isnan(loss) else loss

@@ -2,7 +2,7 @@
 
 import math
 
-from downslope.instruments.diagnosis import attainable
+from downslope.instruments import attainable
 from downslope.instruments.diagnosis.causes import Cause
 from downslope.instruments.diagnosis.examination import Examination
 from downslope.instruments.lanczos import length

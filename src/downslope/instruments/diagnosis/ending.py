@@ -10,11 +10,12 @@ import numpy as np
 from downslope.engine.native.memory import Array
 from downslope.engine.optimizers import LBFGS
 from downslope.engine.record import Record
+from downslope.instruments.attainable import FEW_PARAMETERS
 from downslope.instruments.diagnosis.phrases import number
 from downslope.instruments.facts import Facts
 from downslope.instruments.trials import Bench, is_noisy
 
-FEW_PARAMETERS = 64
+FADED = 0.02  # of the rate
 
 
 class Ending:
@@ -78,7 +79,18 @@ class Ending:
     @property
     def has_annealed(self) -> bool:
         """Whether a schedule has brought the rate down to next to nothing."""
-        return self.last_rate < 0.02 * self.settings.lr
+        return self.last_rate < FADED * self.settings.lr
+
+    @property
+    def fades_early(self) -> bool:
+        """Whether it did so in the first half of the run."""
+        return self.has_annealed and np.median(self.record.rates) < FADED * self.settings.lr
+
+    @property
+    def is_overclipped(self) -> bool:
+        """Whether clipping cuts most steps to a small part of their length. Adam undoes that."""
+        clip, norms = self.settings.clip, self.record.gradient_norms
+        return bool(clip and not self.optimizer.adaptive and np.median(norms) > 20 * clip)
 
     @property
     def rounding(self) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 from downslope.engine.native.memory import Array
 from downslope.instruments.diagnosis import flaws, remedies
 from downslope.instruments.diagnosis.causes import Cause
+from downslope.instruments.diagnosis.ending import FADED
 from downslope.instruments.diagnosis.examination import Examination
 from downslope.instruments.diagnosis.phrases import NAMED, listed, number
 from downslope.instruments.diagnosis.result import Finding
@@ -72,13 +73,15 @@ def _brakes(exam: Examination, cause: Cause) -> Iterator[Finding]:
     """Settings that take back what the rate gives."""
     if cause not in (Cause.SMALL_RATE, Cause.UNFINISHED):
         return
-    if remedies.is_overclipped(exam):
+    if exam.is_overclipped:
         usual = number(float(np.median(exam.record.gradient_norms)), 2)
         clip = number(exam.settings.bounds["clip"])
         yield Finding("clipped", f"Clipping cuts most gradients from about {usual} to {clip}.")
-    if remedies.fades_early(exam):
-        step = exam.record.step_numbers[exam.record.rates >= 0.02 * exam.settings.lr].max(initial=0)
-        text = f"The schedule leaves less than 2% of the rate after step {step + 1:,}."
+    if exam.fades_early:
+        step = exam.record.step_numbers[exam.record.rates >= FADED * exam.settings.lr].max(
+            initial=0
+        )
+        text = f"The schedule leaves less than {FADED:.0%} of the rate after step {step + 1:,}."
         yield Finding("early_decay", text)
 
 

@@ -30,19 +30,19 @@ _REMEDIES: dict[Cause, tuple[Remedy, ...]] = {  # the smallest change comes firs
     Cause.PLATEAU: (remedies.adam, remedies.other_rate, remedies.nudge, remedies.head_start),
     Cause.VALLEY: (remedies.lbfgs, remedies.adam),
     Cause.HELD_BACK: (remedies.no_decay,),
-    Cause.UNFINISHED: (remedies.longer, remedies.lbfgs_in_a_valley),
+    Cause.UNFINISHED: (remedies.steady_rate, remedies.longer, remedies.lbfgs_in_a_valley),
 }
-_FOUND: WeakKeyDictionary[Examination, dict[Cause, Fix | None]] = WeakKeyDictionary()
+_FOUND: WeakKeyDictionary[Examination, dict[tuple[Remedy, ...], Fix | None]] = WeakKeyDictionary()
 
 
 def find_fix(exam: Examination, cause: Cause) -> Fix | None:
     """The fix for this cause, if any helps. A verdict may ask first, so it is remembered."""
     if cause is Cause.OVERFITTING:
         return remedies.stop_early(exam)
-    found = _FOUND.setdefault(exam, {})
-    if cause not in found:
-        found[cause] = _best_of(exam, _REMEDIES.get(cause, ()))
-    return found[cause]
+    found, candidates = _FOUND.setdefault(exam, {}), _REMEDIES.get(cause, ())
+    if candidates not in found:
+        found[candidates] = _best_of(exam, candidates)
+    return found[candidates]
 
 
 def validated(exam: Examination, fix: Fix) -> float:

@@ -4,11 +4,11 @@ import math
 from functools import cached_property
 
 from downslope.instruments.curvature import Curvature, is_parabola, measure_curvature
-from downslope.instruments.diagnosis import attainable
-from downslope.instruments.diagnosis.attainable import Bottom
+from downslope.instruments import attainable
+from downslope.instruments.attainable import Bottom
 from downslope.instruments.diagnosis.ending import Ending
 from downslope.instruments.lanczos import length
-from downslope.instruments.trials import pass_work
+from downslope.instruments.trials import is_proportional, pass_work
 from downslope.objectives.gradient_check import Mistake, mistakes
 
 SMALL = 5e6  # the work of a pass, where a few dozen of them are next to nothing
@@ -35,20 +35,15 @@ class Ground(Ending):
         return measure_curvature(objective, start, (math.inf, 0.01), most=20)
 
     @property
-    def is_proportional(self) -> bool:
-        """Whether each step is a fixed multiple of the gradient, so that curvature limits it."""
-        plain = self.has_rate and not (self.optimizer.adaptive or self.settings.clip)
-        return plain and self.objective.smooth
-
-    @property
     def follows_curvature(self) -> bool:
-        """The same, of the whole gradient."""
-        return self.is_proportional and not self.is_noisy
+        """Whether each step is a fixed multiple of the whole gradient."""
+        return is_proportional(self.objective, self.settings) and not self.is_noisy
 
     @cached_property
     def start_limit(self) -> float | None:
         """The stable rate at the start."""
-        return self.start_shape.stable_rate(self.optimizer) if self.is_proportional else None
+        is_bound = is_proportional(self.objective, self.settings)
+        return self.start_shape.stable_rate(self.optimizer) if is_bound else None
 
     @cached_property
     def exact_limit(self) -> float | None:

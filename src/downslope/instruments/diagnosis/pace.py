@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from downslope.engine.schedules import Constant
 from downslope.instruments.diagnosis.causes import Cause
 from downslope.instruments.diagnosis.examination import MUCH_LARGER, Examination
 from downslope.instruments.ladder import rate_at
@@ -53,7 +54,12 @@ def too_slow(exam: Examination) -> Cause | None:
     is_idle = gained < 0.01 * min(gap, exam.top - exam.best) or not gained
     if is_idle:  # it has hardly begun, so any real gain counts
         least = min(least, 0.03 * exam.scale)
-    if gap <= least or not (is_idle or _gains_by_hurrying(exam)):
+    if gap <= least:
+        return None
+    if exam.fades_early:
+        steady = exam.climb(schedule=Constant())
+        return Cause.SMALL_RATE if exam.loss - steady.scores[steady.best].level > least else None
+    if not (is_idle or _gains_by_hurrying(exam)):
         return None
     scores, lr = exam.ladder.scores, exam.settings.lr
     larger = [scores[rung].level for rung in scores if rate_at(rung) >= MUCH_LARGER / 2 * lr]
@@ -64,7 +70,9 @@ def too_slow(exam: Examination) -> Cause | None:
 def _much_better(exam: Examination) -> float:
     """The gain that makes a larger rate worth an alarm."""
     if exam.has_a_minimum:
-        least = np.clip(exam.noise_in(exam.best) / 2, 0.01 * exam.scale, 0.2 * exam.scale)
+        # Where the bend fades on the way down, the last tenth is slow at any rate that is safe.
+        share = 0.1 if exam.objective.n_rows and not exam.objective.quadratic else 0.01
+        least = np.clip(exam.noise_in(exam.best) / 2, share * exam.scale, 0.2 * exam.scale)
     else:  # a larger rate then nearly always ends lower, if only by memorising
         least = 0.3 * exam.scale
     return min(max(least, exam.matters(exam.best)), 0.3 * (exam.top - exam.best))

@@ -11,7 +11,7 @@ def number(value: float, digits: int = 4) -> str:
     >>> number(0.084604), number(14637.5), number(4.2931e211), number(2.42e-7)
     ('0.0846', '14,640', '4.293e211', '2.42e-7')
     """
-    text = f"{value:.{digits}g}"
+    text = f"{value + 0.0:.{digits}g}"
     if min(10**digits, 1000) <= abs(float(text)) < 1e7:
         return f"{float(text):,.0f}"
     return re.sub(r"e\+?(-?)0*", r"e\1", text)

@@ -43,11 +43,11 @@ def decaying_rate(exam: Examination) -> Fix | None:
 
 
 def steady_rate(exam: Examination) -> Fix | None:
-    return _with_best_rate(exam, schedule=Constant()) if fades_early(exam) else None
+    return _with_best_rate(exam, schedule=Constant()) if exam.fades_early else None
 
 
 def unclipped(exam: Examination) -> Fix | None:
-    return _with_best_rate(exam, clip=None) if is_overclipped(exam) else None
+    return _with_best_rate(exam, clip=None) if exam.is_overclipped else None
 
 
 def usual_optimizer(exam: Examination) -> Fix | None:
@@ -118,7 +118,7 @@ def stop_early(exam: Examination) -> Fix:
 
 def longer(exam: Examination) -> Fix | None:
     record, settings = exam.record, exam.settings
-    if record.held_out and record.validation.best_step < record.steps:
+    if exam.fades_early or (record.held_out and record.validation.best_step < record.steps):
         return None
     plan = replace(settings, steps=LONGER * settings.steps)
     epoch = exam.objective.steps_per_epoch(settings.batch_size)
@@ -138,17 +138,6 @@ def longer(exam: Examination) -> Fix | None:
 
 def undecayed(optimizer: Optimizer) -> Adam:
     return Adam(**{name: optimizer.settings[name] for name in Adam().settings})
-
-
-def fades_early(exam: Examination) -> bool:
-    """Whether the schedule takes away most of the rate for most of the run."""
-    return exam.has_rate and np.median(exam.record.rates) < 0.02 * exam.settings.lr
-
-
-def is_overclipped(exam: Examination) -> bool:
-    """Whether clipping cuts most steps to a small part of their length. Adam undoes that."""
-    clip, norms = exam.settings.clip, exam.record.gradient_norms
-    return bool(clip and not exam.optimizer.adaptive and np.median(norms) > 20 * clip)
 
 
 def _with_best_rate(exam: Examination, **changes: Any) -> Fix | None:

@@ -30,6 +30,8 @@ def lifeless(exam: Examination) -> Cause | None:
         return None
     if exam.has_rate and not exam.gains_nothing(min(exam.cooled.loss, exam.hurried.loss)):
         return None
+    if exam.idle_share < 0.5 and not _could_learn(exam):
+        return None  # with nothing to learn, units fall idle at any rate
     return Cause.KILLED if pace.overshot(exam) is Cause.KILLED else Cause.LIFELESS
 
 
@@ -73,11 +75,10 @@ def learns_nothing(exam: Examination) -> Cause | None:
     """No better than a constant guess and not moving, though another start or rate does learn."""
     if exam.objective.convex or not exam.gains_nothing(exam.loss):
         return None
-    later, plain = exam.cooled.loss, exam.facts["constant_loss"]
+    later = exam.cooled.loss
     if not exam.gains_nothing(later) or exam.level - later > 0.05 * exam.height(exam.loss):
         return None
-    found = fixes.find_fix(exam, Cause.NO_GAIN)
-    return Cause.NO_GAIN if found and found.loss < plain - 0.2 * exam.height(plain) else None
+    return Cause.NO_GAIN if _could_learn(exam) else None
 
 
 def crawling(exam: Examination) -> Cause | None:
@@ -88,6 +89,11 @@ def crawling(exam: Examination) -> Cause | None:
     is_crawling = len(losses) >= 20 and losses[len(losses) // 2] - exam.loss < 1e-4 * gap
     is_far = gap > exam.matters(exam.best)
     return Cause.VALLEY if is_crawling and is_far and not exam.has_annealed else None
+
+
+def _could_learn(exam: Examination) -> bool:
+    found, plain = fixes.find_fix(exam, Cause.NO_GAIN), exam.facts["constant_loss"]
+    return found is not None and found.loss < plain - 0.2 * exam.height(plain)
 
 
 def _is_far_below_the_limit(exam: Examination) -> bool:

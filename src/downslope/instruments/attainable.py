@@ -12,12 +12,12 @@ from downslope.engine.objective import Objective
 from downslope.engine.optimizers import LBFGS
 from downslope.engine.settings import Settings
 from downslope.instruments.curvature import Curvature
-from downslope.instruments.diagnosis.ending import FEW_PARAMETERS
 from downslope.instruments.lanczos import length
 from downslope.instruments.trials import Bench, pass_work
 
 SEARCH_WORK = 3e8
 SEARCH_STEPS = (4, 200)
+FEW_PARAMETERS = 64
 SHORT_SEARCH = 40  # for a large model whose loss may not be convex
 
 
