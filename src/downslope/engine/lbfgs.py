@@ -11,6 +11,7 @@ from downslope.engine.objective import Objective
 from downslope.engine.record import Stop
 
 ROUND_STEPS = 60  # after these, a preconditioner is measured again
+MOST_MEASURED = 200  # parameters, for which a whole Hessian is cheap
 _EPS = np.finfo(np.float64).eps
 Take = Callable[[Array, float, float], Stop | None]
 
@@ -35,25 +36,63 @@ def minimise(objective: Objective, start: Array, history: int, take: Take) -> St
     point = _measure(objective, start.astype(np.float64))
     if not (math.isfinite(point.loss) and np.isfinite(point.gradient).all()):
         return "blew_up"
-    while True:
-        search = _Round(objective, point, take)
+    leaps = objective.shortcut(point.params) or _newtons_step(objective, point)
+    for leap in map(_Point._make, leaps):
+        if stop := take(leap.params, point.loss, _length(point.gradient)):
+            return stop
+        point = leap
+    first, is_measured = point, False
+    while not leaps:
+        stretch = objective.preconditioner(point.params)
+        may_measure = stretch is None and objective.smooth and start.size <= MOST_MEASURED
+        search = _Round(
+            objective, first, point, take, _measured(objective, point) if is_measured else stretch
+        )
         if stop := search.run(history):
             return stop
         gain, point = point.loss - search.point.loss, search.point
-        if search.has_landed or gain <= 100 * search.resolution:
+        if search.is_exact or (
+            gain <= 100 * search.resolution and (is_measured or not may_measure)
+        ):
             break
+        is_measured = may_measure  # with unlike scales, a plain round can end far from the minimum
     take(point.params, point.loss, _length(point.gradient))  # so the history ends on the last loss
     return "settled"
+
+
+def _newtons_step(objective: Objective, point: _Point) -> list[_Point]:
+    """It solves most quadratics outright, in less time than SciPy takes to load."""
+    if not objective.quadratic or (stretch := objective.preconditioner(point.params)) is None:
+        return []
+    with np.errstate(all="ignore"):
+        leap = _measure(objective, point.params - stretch @ (stretch.T @ point.gradient))
+        left = _length(stretch.T @ leap.gradient)
+    return [leap] if left * left <= 1e-4 * _EPS * leap.loss and leap.loss <= point.loss else []
+
+
+def _measured(objective: Objective, point: _Point) -> Array | None:
+    """A preconditioner from the whole Hessian, with every curvature taken as upward."""
+    with np.errstate(all="ignore"):
+        times = objective.hessian(point.params)
+        hessian = np.array([times(axis) for axis in np.eye(point.params.size)], np.float64)
+        scales = np.sqrt(np.abs(np.diag(hessian)))
+        scales = np.where(scales > 0, 1 / scales, 0)
+        balanced = (hessian + hessian.T) / 2 * scales * scales[:, None]
+    if not (np.isfinite(balanced).all() and balanced.any()):
+        return None
+    bends, directions = np.linalg.eigh(balanced)
+    return scales[:, None] * directions / np.sqrt(np.maximum(np.abs(bends), 1e-12))
 
 
 class _Round:
     """One call of SciPy, scaled so that its first trial, of length 1, is our best guess."""
 
-    def __init__(self, objective: Objective, origin: _Point, take: Take) -> None:
-        self.objective, self.origin, self.take = objective, origin, take
-        self.point = self.trial = origin
-        self.has_landed = False
-        self.stretch = objective.preconditioner(origin.params)
+    def __init__(
+        self, objective: Objective, first: _Point, origin: _Point, take: Take, stretch: Any
+    ) -> None:
+        self.objective, self.take, self.stretch = objective, take, stretch
+        self.first, self.is_exact = first, False
+        self.origin = self.point = self.trial = origin
         self.pull = self._reduced(origin.gradient)
         slope = _length(self.pull)
         self.length = self._first_length(slope) if slope else 0.0
@@ -66,37 +105,24 @@ class _Round:
     def run(self, history: int) -> Stop | None:
         if not 0 < self.unit < math.inf:
             return None
-        try:
-            with np.errstate(all="ignore"):
-                if self.objective.quadratic and self.stretch is not None:
-                    self._leap()
-                self._search(history)
-        except _RoundOver as over:
-            return over.stop
-        return None
-
-    def _leap(self) -> None:
-        """Newton's step solves most quadratics outright, in less time than SciPy takes to load."""
-        trial = _measure(self.objective, self.origin.params - self.stretch @ self.pull)
-        if _length(self._reduced(trial.gradient)) ** 2 <= 1e-4 * _EPS * abs(trial.loss):
-            self.trial, self.has_landed = trial, True
-            self._accept(None)
-            raise _RoundOver
-
-    def _search(self, history: int) -> None:
         from scipy.optimize import minimize
 
         steps, here = 2**30 if self.stretch is None else ROUND_STEPS, 0 * self.pull
         limits = {"maxcor": history, "maxiter": steps, "maxls": 40, "maxfun": 2**30}
-        options = limits | {"ftol": 0, "gtol": 0}  # we decide when to stop
-        minimize(self._scaled, here, (), "L-BFGS-B", True, callback=self._accept, options=options)
+        settings = {"callback": self._accept, "options": limits | {"ftol": 0, "gtol": 0}}
+        try:
+            with np.errstate(all="ignore"):
+                minimize(self._scaled, here, method="L-BFGS-B", jac=True, **settings)
+        except _RoundOver as over:
+            return over.stop
+        return None
 
     def _first_length(self, slope: float) -> float:
         lowest = self.objective.lowest
         height = math.inf if lowest is None else self.origin.loss - lowest
         if self.stretch is not None:  # Newton's step
             return min(slope, 4 * height / slope) if height > 0 else slope
-        cautious = 0.1 * (_length(self.origin.params) or 10.0)
+        cautious = max(0.1 * (_length(self.origin.params) or 10.0), 1e4 * self.resolution / slope)
         return height / slope if self.objective.convex and 0 < height < math.inf else cautious
 
     def _reduced(self, gradient: Array) -> Array:
@@ -126,6 +152,12 @@ class _Round:
         self.point = self.trial
         if stop := self.take(self.point.params, before.loss, _length(before.gradient)):
             raise _RoundOver(stop)
+        # Towards a loss of zero at zero, the digits would not run out for hundreds of steps.
+        (params, loss, _), first = self.point, self.first
+        has_stopped = _length(params - before.params) <= _EPS * _length(params - first.params)
+        if has_stopped and abs(loss) <= _EPS**2 * (first.loss - loss):
+            self.is_exact = True
+            raise _RoundOver
 
 
 def _measure(objective: Objective, params: Array) -> _Point:

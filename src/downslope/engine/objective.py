@@ -6,7 +6,7 @@ for any objective, and is there to be overridden by one that knows a faster or a
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from downslope.engine import checks
+from downslope.engine.differences import hessian_by_differences
 from downslope.engine.native.memory import Array
 from downslope.errors import InputError
 
@@ -121,6 +122,14 @@ class Objective(ABC):
         """A matrix P with P @ P.T near the inverse Hessian, or None. It needs only `@` and `T`."""
         return None
 
+    def shortcut(self, params: Array) -> Sequence[tuple[Array, float, Array]]:
+        """Steps to a minimum by a method of its own, as (params, loss, gradient); or none."""
+        return []
+
+    def balanced_start(self) -> Array | None:
+        """A start that suits the scale of the data, where the usual one does not."""
+        return None
+
     # Instruments
 
     def precise(self) -> "Objective":
@@ -130,14 +139,7 @@ class Objective(ABC):
     def hessian(self, params: Array) -> Callable[[Array], Array]:
         """A function that multiplies a vector by the Hessian. By default, from two gradients."""
         exact = self.precise()
-        reach = np.finfo(exact.start.dtype).eps ** (1 / 3) * (np.abs(params).max() or 1.0)
-
-        def times(vector: Array) -> Array:
-            step = float(reach / (np.abs(vector).max() or 1.0))
-            ahead, behind = (exact(params + side * vector)[1] for side in (step, -step))
-            return (ahead.astype(np.float64) - behind) / (2 * step)
-
-        return times
+        return hessian_by_differences(lambda point: exact(point)[1], params)
 
     def filters(self) -> Array | None:
         """Each parameter's unit or filter, as a number (-1: a bias or the like); or None."""

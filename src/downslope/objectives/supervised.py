@@ -22,6 +22,7 @@ from downslope.objectives.holdout import split_rows
 from downslope.objectives.kernels.job import GRADIENT, LOSS
 from downslope.objectives.network import Network
 from downslope.objectives.passes import Passes, row_seconds
+from downslope.objectives.supervised_scales import Scales
 from downslope.objectives.supervised_weights import (
     class_numbers,
     combined_weights,
@@ -251,10 +252,17 @@ class Supervised(Objective):
         from downslope.objectives.supervised_whitening import moments, wants_correlations, whitening
 
         if not self.network.is_linear:
-            return None
+            return self._scales.preconditioner() if self._scales else None
         correlations = wants_correlations(self.n_rows, self.X.shape[1])
         parts = moments(self, self.checked(params), correlations)
         return whitening(parts, self.n_rows, self.network, self.l2, self.X.dtype)
+
+    def balanced_start(self) -> Array | None:
+        return self._scales.start(self.start) if self._scales else None
+
+    @cached_property
+    def _scales(self) -> Scales | None:
+        return None if self.network.is_linear else Scales.of(self)
 
     def plane(self, center: Array, across: Array, up: Array, xs: Array, ys: Array) -> Array:
         from downslope.objectives.supervised_plane import plane

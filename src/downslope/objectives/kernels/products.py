@@ -50,17 +50,13 @@ def product(
     panel: Reals,
 ) -> float:
     """out = a @ b, or += if it `adds`. `down` and `across` are strides, and one of b's is 1."""
-    one = zeros(b)
     if columns == 1 and a_across == 1 and b_down == 1:
         for i in range(rows):
             out[i * out_down] = dot(a + i * a_down, b, depth) + (out[i * out_down] if adds else 0)
         return 0.0
     if columns == 1 and a_down == 1 and out_down == 1:  # transposed, this fills the lanes
         a, a_across, b, b_down, b_across, rows, columns = b, b_down, a, a_across, 1, 1, rows
-    two, four = doubled(one), doubled(doubled(one))
-    narrow_tile = one, one, one, one, one, one, one, one  # eight sums keep the multipliers busy
-    middle_tile, wide_tile = (two, two, two, two), (four, four, four, four)
-    widest = width(four) if MANY_REGISTERS else width(two)
+    widest = (4 if MANY_REGISTERS else 2) * width(zeros(b))
     blocks = -(-depth // (DEPTH + 16))  # the bias's one more row makes no block of its own
     for block in range(blocks):
         k = block * depth // blocks
@@ -73,64 +69,46 @@ def product(
             elif rows >= 16 and b_down % (4 * widest) == 0:  # such rows crowd a few cache sets
                 _pack(b_part, b_down, panel, widest, deep)
                 b_part, apart = panel, widest
-            left = a_part, a_down, a_across
-            if MANY_REGISTERS and wide > 3 * width(one):
-                _strip(
-                    wide_tile,
-                    left,
-                    (b_part, apart),
-                    (out + j, out_down),
-                    (rows, deep, wide),
-                    goes_on,
-                )
-                continue
-            shape = rows, deep, min(wide, width(two))
-            if wide > width(one):
-                _strip(middle_tile, left, (b_part, apart), (out + j, out_down), shape, goes_on)
-            if (wide - 1) & width(one) == 0:  # an odd number of registers
-                at = (wide - 1) & -width(one)
-                shape = rows, deep, wide - at
-                _strip(
-                    narrow_tile,
-                    left,
-                    (b_part + at, apart),
-                    (out + (j + at), out_down),
-                    shape,
-                    goes_on,
-                )
+            matrices = (a_part, a_down, a_across), (b_part, apart), (out + j, out_down)
+            _strips(matrices, rows, deep, wide, goes_on)
     return 0.0
 
 
 @compiled
-def _strip(tile: tuple, a: tuple, b: tuple, out: tuple, shape: tuple, adds: int) -> None:
-    """A strip of `out` as wide as the tile, which is summed in registers."""
-    (target, down), (rows, depth, wide), height = out, shape, len(tile)
-    tiled = rows - rows % height if adds or rows < height else rows
-    for first in range(0, tiled, height):
-        i = min(first, tiled - height)  # the last tile may do some rows again
-        _sum_tile(tile, a[0] + i * a[1], a, b, target + i * down, down, depth, wide, adds)
-    for i in range(tiled, rows):
-        _sum_tile(tile[:1], a[0] + i * a[1], a, b, target + i * down, down, depth, wide, adds)
+def _strips(matrices: tuple, rows: int, depth: int, wide: int, adds: int) -> None:
+    """Up to four registers' width of `out`. Eight sums at once keep the multipliers busy."""
+    one = zeros(matrices[1][0])
+    two, four, work = doubled(one), doubled(doubled(one)), (matrices, rows, depth, adds)
+    if MANY_REGISTERS and wide > 3 * width(one):
+        _strip((four, four, four, four), 0, wide, work)
+        return
+    if wide > width(one):
+        _strip((two, two, two, two), 0, min(wide, width(two)), work)
+    if (wide - 1) & width(one) == 0:  # an odd number of registers
+        column = (wide - 1) & -width(one)
+        _strip((one, one, one, one, one, one, one, one), column, wide - column, work)
 
 
 @compiled
-def _sum_tile(
-    zero: tuple,
-    left: Reals,
-    a: tuple,
-    b: tuple,
-    at: Reals,
-    down: int,
-    depth: int,
-    wide: int,
-    adds: int,
-) -> None:
-    (_, a_down, a_across), (right, b_down) = a, b
-    sums = load_tile(zero, at, down) if adds else zero
+def _strip(tile: tuple, column: int, wide: int, work: tuple) -> None:
+    rows, adds, height = work[1], work[3], len(tile)
+    tiled = rows - rows % height if adds or rows < height else rows
+    for row in range(0, tiled, height):  # the last tile may do some rows again
+        _sum_tile(tile, min(row, tiled - height), column, wide, work)
+    for row in range(tiled, rows):
+        _sum_tile(tile[:1], row, column, wide, work)
+
+
+@compiled
+def _sum_tile(zero: tuple, row: int, column: int, wide: int, work: tuple) -> None:
+    (a, a_down, a_across), (b, b_down), (out, out_down) = work[0]
+    depth, adds = work[2:]
+    left, right, at = a + row * a_down, b + column, out + (row * out_down + column)
+    sums = load_tile(zero, at, out_down) if adds else zero
     for _ in range(depth):
         sums = add_outer(sums, left, a_down, load(zero[0], right))
         left, right = left + a_across, right + b_down
-    store_tile(at, down, sums, wide)
+    store_tile(at, out_down, sums, wide)
 
 
 @compiled
