@@ -94,11 +94,12 @@ def pytorch(job: Job, compiled: bool = False) -> Callable[[], Layers]:
     from torch.nn import functional
 
     X, y, start = torch.from_numpy(job.X), torch.from_numpy(job.y), job.start()
-    is_binary = job.loss == "binary_cross_entropy"
-    y = y.float()[:, None] if is_binary else y
-    criterion = (
-        functional.binary_cross_entropy_with_logits if is_binary else functional.cross_entropy
-    )
+    y = y if job.loss == "cross_entropy" else y.to(X.dtype)[:, None]
+    criterion = {
+        "mse": functional.mse_loss,
+        "binary_cross_entropy": functional.binary_cross_entropy_with_logits,
+        "cross_entropy": functional.cross_entropy,
+    }[job.loss]
 
     def loss(layers, inputs, targets):
         for weights, biases in layers[:-1]:
@@ -112,7 +113,8 @@ def pytorch(job: Job, compiled: bool = False) -> Callable[[], Layers]:
         rule = {"sgd": torch.optim.SGD, "adam": torch.optim.Adam}[job.optimizer]
         optimizer = rule([a for pair in layers for a in pair], lr=job.lr, fused=True)
         for _ in range(job.epochs):
-            for rows in torch.randperm(len(X)).split(job.batch_size):
+            is_full = job.batch_size == len(X)
+            for rows in [...] if is_full else torch.randperm(len(X)).split(job.batch_size):
                 optimizer.zero_grad()
                 loss(layers, X[rows], y[rows]).backward()
                 optimizer.step()

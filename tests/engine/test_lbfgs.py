@@ -39,3 +39,16 @@ def test_its_loss_never_rises_and_its_steps_are_counted(line):
     )
     assert run.steps == len(run.losses) == 25
     assert (np.diff(run.losses) < 0).all()
+
+
+@pytest.mark.parametrize(
+    ("text", "start", "minimum"),
+    [
+        ("(x - 1e9)^2", {"x": 1e-9}, [1e9]),
+        ("1e-12 * (x - 1e6)^2 + 1e12 * (y - 1e-6)^2", {"x": 0, "y": 0}, [1e6, 1e-6]),
+        ("exp(x - 1) + exp(1 - x)", {"x": 50}, [1]),
+    ],
+)
+def test_it_does_not_settle_short_of_a_minimum(text, start, minimum):
+    run = ds.descend(ds.Formula(text, start=start), optimizer="lbfgs", steps=500)
+    assert_allclose(run.params, minimum, 1e-7)
