@@ -60,10 +60,16 @@ class Estimator(Results):
         vars(self).update({name: value for name, value in locals().items() if name != "self"})
 
     def fit(
-        self, X: Any, y: Any, sample_weight: ArrayLike | None = None, validation: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        validation: Any = None,
+        client: Any = None,
     ) -> Self:
         """Fit to X and y. `validation` is your own `(X, y)` or `(X, y, sample_weight)`.
 
+        Given a Dask `client`, its workers share the rows.
         A fit that diverges raises `DivergedError`, and leaves the estimator as it was.
         """
         earlier = getattr(self, "model_", None) if self.warm_start else None
@@ -72,7 +78,7 @@ class Estimator(Results):
         if earlier:
             earlier.require_layers(options.hidden)
         problem = prepare(source, options, self._validation(validation, classes), like=earlier)
-        fit = fit_problem(problem, earlier and earlier.params)
+        fit = fit_problem(problem, earlier and earlier.params, client)
         if fit.model is None:
             raise DivergedError(f"Training diverged, so no model was fitted. {fit.diagnosis}")
         return self._adopt(Learner(fit.model), fit, None if earlier else source.table, classes)

@@ -10,6 +10,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
+from downslope.engine import checks
 from downslope.engine.losses import Loss
 from downslope.engine.native.memory import Array
 from downslope.engine.optimizers import Optimizer
@@ -118,6 +119,8 @@ class Classifier(ClassifierMixin, Estimator):
             raise InputError(
                 "y mixes kinds of label, or has gaps. Give all text or all numbers."
             ) from None
+        if classes.dtype.kind == "f":
+            checks.require_finite("y", labels)
         if classes.dtype.kind not in "biu" and len(classes):
             check_classification_targets(classes[:20] if classes.dtype.kind in "OU" else labels)
         if len(classes) == 1:

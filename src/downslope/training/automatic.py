@@ -1,5 +1,6 @@
 """Choosing what the user left out of a run, for any objective."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -17,7 +18,7 @@ from downslope.training.request import Request
 from downslope.training.run import Run
 
 FEW_PARAMETERS = 200  # up to here, L-BFGS is worth a try on a loss that is not known to be convex
-CHEAP_PASS = 2_000_000  # rows x parameters
+CHEAP_PASS, BEARABLE_PASS = 2e6, 1e9  # multiply-adds: for a try, and where Adam is likely to crawl
 DECAY = Linear(warmup=0.02)
 
 
@@ -49,14 +50,23 @@ def descend_automatically(
     ('lbfgs', 3.0)
     """
     job = _Job(*request.parts(objective), request)
-    if not advice and takes_lbfgs(job.objective, request):
-        return job.search()
-    run = job.walk(dict(advice or {}))
-    if not advice and _allows_lbfgs(job.objective, request) and _is_small(job.objective):
-        with progress.stage("trying L-BFGS"):
-            rival = job.search("which ended lower than Adam")
-        return min(run, rival, key=_outcome)
-    return run
+    if advice:
+        return job.walk(dict(advice))
+    if takes_lbfgs(job.objective, request):
+        run = job.search()
+        if request.optimizer is None and _has_stalled(run):
+            rival = job.walk({"optimizer": Choice(Adam(), "as L-BFGS stalled on a slope")})
+            return min(run, rival, key=_outcome)
+        return run
+    start = None
+    if request.optimizer is None and request.start is None:
+        start = job.objective.balanced_start()
+    if start is None:
+        return job.race(_is_small(job.objective))
+    job = replace(job, request=replace(request, start=start))
+    run = job.race(length.pass_work(job.objective) <= BEARABLE_PASS)
+    scaled = Choice("rescaled", "as the columns or the target are far from unit scale")
+    return replace(run, chosen={**run.chosen, "start": str(scaled)})
 
 
 def takes_lbfgs(objective: Objective, request: Request) -> bool:
@@ -84,8 +94,14 @@ def _is_network(objective: Objective) -> bool:
 
 
 def _is_small(objective: Objective) -> bool:
-    size = objective.start.size
-    return size <= FEW_PARAMETERS and size * objective.n_rows <= CHEAP_PASS
+    return objective.start.size <= FEW_PARAMETERS and length.pass_work(objective) <= CHEAP_PASS
+
+
+def _has_stalled(run: Run) -> bool:
+    """Whether L-BFGS gave up where it is still steep, as it does on a curved crease."""
+    if run.objective.convex or run.stop != "settled" or not math.isfinite(run.loss):
+        return False
+    return bool(run.gradient_norms[-1] > 1e-3 * run.gradient_norms[0])
 
 
 def _has_own_batches(objective: Objective) -> bool:
@@ -116,6 +132,14 @@ class _Job:
     held_out: Objective | None
     request: Request
 
+    def race(self, is_worth_it: bool) -> Run:
+        """A first-order run; or L-BFGS, if that is worth a try, is allowed and ends lower."""
+        run = self.walk({})
+        if not (is_worth_it and _allows_lbfgs(self.objective, self.request)):
+            return run
+        with progress.stage("trying L-BFGS"):
+            return min(run, self.search("which ended lower than Adam"), key=_outcome)
+
     def search(self, why: str = "as the whole loss can be computed at each step") -> Run:
         """L-BFGS, until the loss can fall no further."""
         objective, request = self.objective, self.request
@@ -129,9 +153,7 @@ class _Job:
         elif (
             request.optimizer is None and record.stop == "settled" and record.steps < settings.steps
         ):
-            notes = (
-                f"The loss could fall no further after step {record.steps}, so the rest stood still.",
-            )
+            notes = (f"The loss could fall no further after step {record.steps}, and stood still.",)
             record = length.stood_still(record)
         return Run(record, self._shown(choices), notes)
 

@@ -9,7 +9,7 @@ from downslope.engine.objective import Objective
 from downslope.engine.record import Record
 from downslope.engine.settings import Settings
 
-WORK = 2e10  # rows x parameters, summed over the steps: a few seconds of one core
+WORK = 1e11  # multiply-adds, summed over the steps: a few seconds of one core
 EPOCHS, FEWEST_EPOCHS = 100, 3
 FIRST_ROUND = 100  # steps
 
@@ -20,18 +20,18 @@ def planned_steps(objective: Objective, batch_size: int | None, is_open_ended: b
     # An objective that is worth running on several threads takes its steps in compiled code.
     fewest, most = (5_000, 200_000) if objective.concurrent else (1_000, 20_000)
     wanted = most if is_open_ended else min(max(EPOCHS * epoch, fewest), most)
-    affordable = max(WORK * epoch / _work_of_a_pass(objective), 2 * FIRST_ROUND)
+    affordable = max(WORK * epoch / pass_work(objective), 2 * FIRST_ROUND)
     return max(int(min(wanted, affordable)) // epoch, FEWEST_EPOCHS) * epoch
 
 
 def most_iterations(objective: Objective) -> int:
     """The limit for L-BFGS, which nearly always settles long before it."""
-    return int(np.clip(5 * WORK / _work_of_a_pass(objective), 500, 5_000))
+    return int(np.clip(WORK / pass_work(objective), 500, 5_000))
 
 
-def _work_of_a_pass(objective: Objective) -> float:
-    cells = (objective.data_bytes or np.inf) / objective.start.itemsize  # fewer, if it is sparse
-    return min(max(objective.n_rows, 1) * objective.start.size, 1000 * cells)
+def pass_work(objective: Objective) -> float:
+    """Multiply-adds to score every row once."""
+    return max(objective.n_rows, 1) * objective.row_work
 
 
 def until_flat(train: Callable[..., Record], settings: Settings, record: Record | None) -> Record:

@@ -39,13 +39,13 @@ class Examples:
         table, labels, weights, classes = source if isinstance(source, Source) else Source(source)
         if labels is not None and labels.rows != table.rows:
             raise InputError(
-                f"X has {table.rows:,} rows and y has {labels.rows:,}. Give one target for each row."
+                f"X has {table.rows:,} rows and y has {labels.rows:,}. Give a target for each row."
             )
         weights = _weights(table, weights, options, is_required=target is None)
         holder = table if labels is None else labels
         if target is None:
-            columns = _target_columns(table, options) if labels is None else None
-            target = Target.fit(holder, columns, _task(options), classes, weights)
+            columns = target_columns(table, options) if labels is None else None
+            target = Target.fit(holder, columns, task_of(options), classes, weights)
         # In a file, a row with no target is left out. In a `y` of its own, it is an error.
         rows = target.rows(table) if labels is None else np.arange(table.rows)
         if weights is not None:
@@ -56,6 +56,11 @@ class Examples:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @property
+    def table_rows(self) -> int:
+        """How many rows the table has, usable or not."""
+        return self.table.rows
 
     @property
     def weights(self) -> Array | None:
@@ -80,7 +85,7 @@ class Examples:
         return replace(self, rows=self.rows[places], y=self.y[places])
 
     def split(self, share: float, seed: int) -> tuple[Self, Self]:
-        """Rows to train on, and this share to hold out, with every class in both where it can be."""
+        """Rows to train on, and this share to hold out; every class is in both where it can be."""
         kept, held = split_rows(len(self), share, seed, self.y if self.target.classes else None)
         return self.take(kept), self.take(held)
 
@@ -89,36 +94,41 @@ class Examples:
         return self if len(self) <= count else self.split(count / len(self), seed)[1]
 
 
+def weight_column(table: Table, options: Options, is_required: bool = True) -> Array | None:
+    """The column that the options name as the weights, if they name one."""
+    if options.weight is None:
+        return None
+    try:
+        position = table.find(options.weight)
+    except InputError:
+        if is_required:
+            raise
+        return None  # a validation file need not have weights
+    weights = table.numbers(position)
+    if not (weights >= 0).all():
+        place = table.locate(int(np.argmin(weights >= 0)), position)
+        raise InputError(f"{place}: a weight must be a number from 0 up. Correct the cell.")
+    return weights
+
+
 def _weights(table: Table, given: Any, options: Options, is_required: bool) -> Array | None:
-    if given is None and options.weight is not None:
-        try:
-            position = table.find(options.weight)
-        except InputError:
-            if is_required:
-                raise
-            return None  # a validation file need not have weights
-        given = table.numbers(position)
-        if not (given >= 0).all():
-            place = table.locate(int(np.argmin(given >= 0)), position)
-            raise InputError(f"{place}: a weight must be a number from 0 up. Correct the cell.")
+    given = weight_column(table, options, is_required) if given is None else given
     if given is None:
         return None
     if np.ndim(np.asarray(given)) == 0:
         given = np.full(table.rows, given)
-    row_weights(
-        given, table.rows
-    )  # for its checks: the encoder counts rows by the weights as given
+    row_weights(given, table.rows)  # for its checks; the encoder needs the weights as given
     return np.asarray(given, float).ravel()
 
 
-def _target_columns(table: Table, options: Options) -> Any:
+def target_columns(table: Table, options: Options) -> Any:
     columns = table.default_target if options.target is None else options.target
     if columns is None:
         raise InputError(f"Say which column of {table.source} to predict, with --target.")
     return columns
 
 
-def _task(options: Options) -> str | None:
+def task_of(options: Options) -> str | None:
     if options.formula:
         return "regression"
     implied = "classification" if options.class_weight else None

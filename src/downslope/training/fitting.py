@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +17,7 @@ from downslope.training.automatic import Choice, descend_automatically, takes_lb
 from downslope.training.model import Model
 from downslope.training.options import Options
 from downslope.training.penalty import train_linear
-from downslope.training.problem import Problem, pose, prepare, share_to_hold_out
+from downslope.training.problem import Problem, prepare, share_to_hold_out
 from downslope.training.run import Run
 from downslope.training.scores import Scores, score
 from downslope.training.tuning import train_network
@@ -191,9 +191,10 @@ def fit_table(table: Table, options: Options, validation: Table | None = None) -
     return fit_problem(prepare(table, options, validation))
 
 
-def fit_problem(problem: Problem, start: Array | None = None) -> Fit:
-    """Choose what the options leave open, train, and score."""
-    fit = Fit(*_train(problem, start))
+def fit_problem(problem: Problem, start: Array | None = None, client: Any = None) -> Fit:
+    """Choose what the options leave open, train (on a Dask client, if given), and score."""
+    train = _train if client is None else partial(_train_on, client)
+    fit = Fit(*train(problem, start))
     options, examples = fit.options, problem.training
     share = share_to_hold_out(options, len(examples))
     if problem.validation is not None or not share or fit.diverged:
@@ -202,12 +203,20 @@ def fit_problem(problem: Problem, start: Array | None = None) -> Fit:
     try:
         training, held = examples.split(share, options.seed)
         with progress.stage("scoring on held-out rows"):
-            twin = pose(problem.options, training.at_most(enough, options.seed), held)
-            return replace(fit, twin=Fit(*_train(twin)))
+            twin = problem.posed_on(training.at_most(enough, options.seed), held)
+            return replace(fit, twin=Fit(*train(twin, None)))
     except InputError:
         if problem.options.validation:
             raise
         return fit  # too little is left to learn from, and nobody asked for a score
+
+
+def _train_on(client: Any, problem: Problem, start: Array | None) -> tuple[Problem, Run]:
+    from downslope.training.clustering import at_home, clustered
+
+    with clustered(problem.objective, client) as objective:
+        problem, run = _train(replace(problem, objective=objective), start)
+    return replace(problem, objective=problem.objective.home), at_home(run)
 
 
 def _train(problem: Problem, start: Array | None = None) -> tuple[Problem, Run]:
@@ -215,6 +224,8 @@ def _train(problem: Problem, start: Array | None = None) -> tuple[Problem, Run]:
     request = replace(options.request, validation=problem.held_out, start=start)
     if options.hidden and problem.scaled and request.optimizer in (None, Adam()) and not request.lr:
         return train_network(problem, request)
+    if options.hidden and request.optimizer is None:
+        return problem, descend_automatically(objective, request)
     if not takes_lbfgs(objective, request):
         is_few = objective.n_rows <= FULL_BATCH_ROWS and not options.hidden
         batch = Choice(None if is_few else usual_batch(objective.n_rows), "for the number of rows")

@@ -12,6 +12,7 @@ from downslope.engine.optimizers import Optimizer
 from downslope.engine.schedules import Schedule
 from downslope.errors import InputError, unknown
 from downslope.objectives.formula_loss import read_loss
+from downslope.objectives.kernels.activations import Activation
 from downslope.tables import stored
 from downslope.tables.table import Key
 from downslope.tables.target import TASKS
@@ -171,4 +172,5 @@ _READERS: dict[str, Any] = {
     "dropout": lambda share: checks.number("dropout", share, least=0, below=1),
     "l2": lambda size: checks.number("l2", size, least=0),
     "loss": read_loss,
+    "activation": lambda name: Activation.get(name).name,
 }

@@ -10,6 +10,7 @@ from downslope.training.automatic import descend_automatically
 from downslope.training.problem import Problem
 from downslope.training.request import Request
 from downslope.training.run import Run
+from downslope.training.scores import guessing_loss
 
 # Classes nearly separate when the summed loss, which counts the doubtful rows, is below this many
 # for each parameter.
@@ -47,11 +48,7 @@ def train_linear(problem: Problem, request: Request) -> tuple[Problem, Run]:
 def _separating_loss(problem: Problem) -> float:
     objective = problem.objective
     outputs, floor = objective.network.sizes[-1], objective.lowest or 0.0
-    constant = objective.loss.best_constant(objective.targets, objective.weights, outputs)
-    sample = slice(None, None, max(objective.n_rows // 10_000, 1))
-    targets, weights = objective.targets[sample], objective.weights
-    guesses = np.broadcast_to(constant, (len(targets), outputs))
-    guessing = objective.loss(guesses, targets, None if weights is None else weights[sample])
+    guessing = guessing_loss(objective)
     terms = problem.training.evidence * objective.loss.terms(outputs)
     return floor + min(DOUBTS_PER_PARAMETER * objective.start.size / terms, (guessing - floor) / 2)
 

@@ -1,7 +1,7 @@
 """From a table to an objective: the target, the loss, the encoding and the held-out rows."""
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -37,6 +37,7 @@ class Problem(Encoding):
     validation: Examples | None
     objective: Any  # a Supervised or a Curve
     held_out: Any
+    streams: ClassVar[bool] = False  # whether the rows are on disk
 
     @property
     def rows(self) -> Array:
@@ -70,6 +71,10 @@ class Problem(Encoding):
         """The model with these parameters of the objective."""
         form = self.objective.model if self.options.formula else self.objective.network
         return Model(*self.parts, form, params)
+
+    def posed_on(self, training: Examples, validation: Examples) -> "Problem":
+        """The same options on a split of the rows, with an encoding of its own."""
+        return pose(self.options, training, validation)
 
     def regularised(self, **changes: Any) -> Self:
         """The same with another `l2` (the objective's own) or `dropout`, noted in the options."""

@@ -17,13 +17,15 @@ from downslope.training.options import Options
 _GLANCE_ROWS, _SAMPLE_VALUES = 63, 2**22
 
 
-def encoding_for(options: Options, examples: Examples) -> Encoding:
-    """The encoding that these rows teach."""
+def encoding_for(options: Options, examples: Examples, encoder: Encoder | None = None) -> Encoding:
+    """The encoding that these rows teach. A sample comes with the `encoder` of its whole table."""
     loss = loss_for(options, examples.target)
-    encoder = (problem_formula.encoder if options.formula else _encoder)(options, examples)
+    encoder = encoder or (problem_formula.encoder if options.formula else _encoder)(
+        options, examples
+    )
     if options.hidden and is_scaled(examples.table, options):
         encoder = _calmed(encoder, examples)
-    return Encoding(examples.target, encoder, loss, _scaling(options, examples, loss))
+    return Encoding(examples.target, encoder, loss, scaling_for(options, examples, loss))
 
 
 def is_scaled(table: Table, options: Options) -> bool:
@@ -81,7 +83,7 @@ def weights_by_class(options: Options, target: Target) -> Any:
     return {numbers[meaning.key(label)]: weight for label, weight in given.items()}
 
 
-def _scaling(options: Options, examples: Examples, loss: Loss) -> Scaling:
+def scaling_for(options: Options, examples: Examples, loss: Loss) -> Scaling:
     """Centre and spread of the target: robust ones, unless the loss is the squared error."""
     if not (is_scaled(examples.table, options) and loss.degree):
         return Scaling(np.zeros(count_outputs(examples.target, loss)), 1.0)
