@@ -92,9 +92,12 @@ class Column:
         wide = self.numbers
         if wide is None or wide.dtype != np.float64 or self.declared:
             return self
-        sample = np.sort(wide[~np.isnan(wide)][:: len(wide) // 256 + 1])
-        low, middle, high = sample[np.arange(1, 4) * len(sample) // 4] if len(sample) else (0, 0, 0)
+        every = np.sort(wide[:: len(wide) // 64 + 1])
+        sample = every[~np.isnan(every)].tolist() or [0.0]
+        low, middle, high = (sample[quarter * len(sample) // 4] for quarter in (1, 2, 3))
         with np.errstate(all="ignore"):
             narrow = wide.astype(np.float32)
+            if max(1e-30, abs(middle) / 100) < high - low and not np.isinf(narrow).any():
+                return replace(self, numbers=narrow)  # near zero for its spread, as most are
             is_harmed = np.abs(narrow - wide) > 1e-5 * (np.abs(wide - middle) + (high - low))
         return self if is_harmed.any() else replace(self, numbers=narrow)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from datetime import datetime, timedelta
+from functools import lru_cache
 from math import nan
 from typing import NamedTuple
 
@@ -68,9 +69,15 @@ def parse_date(text: str, day_first: bool = False) -> float:
     try:
         if text[4:5] == "-" == text[7:8] and len(text) in (10, 19) and text[-1].isdigit():
             return (datetime.fromisoformat(text).replace(tzinfo=None) - _EPOCH) / _DAY
+        day, _, clock = text.partition(" ")  # apart, the two repeat far more often
+        if ":" in clock[1:3] and day[:1].isdigit():
+            return _parse_part(day, day_first) + _parse_part(clock, False)
         return _parse_spelling(_WEEKDAY.sub("", fold(text)), day_first) if len(text) < 60 else nan
     except (ValueError, KeyError):
         return nan
+
+
+_parse_part = lru_cache(maxsize=2**17)(parse_date)
 
 
 def _parse_spelling(text: str, day_first: bool) -> float:
@@ -130,7 +137,8 @@ class TwoWayDate(NamedTuple):
 
 
 def two_way_dates(texts: Iterable[str]) -> list[TwoWayDate]:
-    matches = filter(None, map(_EITHER_ORDER.search, texts))
+    without_minutes = dict.fromkeys(text.partition(":")[0] for text in texts)
+    matches = filter(None, map(_EITHER_ORDER.search, without_minutes))
     return [TwoWayDate(int(each[1]), int(each[3]), int(each[4]), each[0]) for each in matches]
 
 

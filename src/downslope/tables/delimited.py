@@ -117,7 +117,7 @@ def _column(cells: Sequence[str], mark: str | None) -> Column:
     if mark is None:
         return column
     meaning = Meaning(mark=mark)
-    unread = np.flatnonzero(np.isnan(meaning.parse(column)[0]))
+    unread = np.flatnonzero(np.isnan(meaning.parse(column)[0])).tolist()
     words = [code for code in unread if fold(column.texts[code]) not in GAPS]
     recoded = np.full(len(column.texts), -1)
     recoded[words] = range(len(words))

@@ -6,8 +6,7 @@ import shutil
 import sys
 import tempfile
 import weakref
-from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -161,24 +160,21 @@ class TableFiles:
             columns += [Column(codes=codes, texts=[each[number]]) for each in self._keys.values()]
             yield replace(chunk, columns=columns, header=header, paths=self.paths)
 
-    def read(self) -> Table:
-        """All the rows in memory."""
-        table = join_tables(self._compacted(self.chunks()))
+    def read(self, admit: Callable[[Table], Table] = lambda chunk: chunk) -> Table:
+        """All the rows in memory. Each chunk passes through `admit`, which may raise to stop."""
+        table = join_tables(self._compacted(map(admit, self.chunks())))
         several = [f"Read {len(self._parts):,} files as one table."] * (len(self._parts) > 1)
         return replace(table, source=self.source, notes=several + self.notes)
 
     def _compacted(self, chunks: Iterator[Table]) -> Iterator[Table]:
         """The chunks as they are if they make a small table, else with features in float32."""
-        waiting: deque[Table] = deque()
-        cells = 0
+        rows = 0
         for chunk in chunks:
-            waiting.append(chunk)
-            cells += chunk.rows * chunk.width
-            while waiting and cells > _EXACT_CELLS:
-                exact, chunk = self._targets or [chunk.width - 1], waiting.popleft()
-                columns = [c if at in exact else c.compact() for at, c in enumerate(chunk.columns)]
-                yield replace(chunk, columns=columns)
-        yield from waiting
+            rows += chunk.rows
+            is_small = max(rows, self.estimated_rows) * chunk.width <= _EXACT_CELLS
+            exact = range(chunk.width) if is_small else self._targets or [chunk.width - 1]
+            columns = [c if at in exact else c.compact() for at, c in enumerate(chunk.columns)]
+            yield replace(chunk, columns=columns)
 
 
 def _open_part(path: Path, source: str, request: Request) -> Part:

@@ -53,7 +53,8 @@ def _is_a(data: object, library: str, kind: str) -> bool:
 
 def _as_array(data: Any) -> np.ndarray:
     if np.ma.isMaskedArray(data):
-        return np.where(data.mask, np.nan if data.dtype.kind in _NUMERIC else None, data.data)
+        gap: Any = np.nan if data.dtype.kind in _NUMERIC else None
+        return np.where(data.mask, gap, data.data)
     try:
         array = np.asarray(data)
     except ValueError:

@@ -31,9 +31,8 @@ def decide(column: Column, mark: str) -> Meaning:
     if column.declared == "date":
         return Meaning("date", mark)
     number = Meaning("number", column.mark or mark, common_unit(column.texts))
-    category = Meaning("category", number.mark, keep_case=_case_matters(column))
     if column.declared or _is_code(column):
-        return category
+        return _categories(column, number.mark)
     if _fits(number, column):
         return Meaning("date") if _is_compact_dates(number.values(column)) else number
     date = Meaning("date", day_first=day_comes_first(two_way_dates(column.texts)))
@@ -43,7 +42,7 @@ def decide(column: Column, mark: str) -> Meaning:
     cells = list(map(str, number.labels(column.take(slice(_SAMPLE)))[1]))
     if _are_mostly([cell.removesuffix(".0") for cell in cells], _MEASUREMENT.fullmatch):
         return number
-    return date if _are_mostly(cells, _is_any_date) else category
+    return date if _are_mostly(cells, _is_any_date) else _categories(column, number.mark)
 
 
 def is_truth(column: Column) -> bool:
@@ -106,6 +105,10 @@ def _are_mostly(cells: list[str], matches: Callable[[str], object]) -> bool:
 
 def _is_any_date(text: str) -> bool:
     return not np.isnan([parse_date(text), parse_date(text, day_first=True)]).all()
+
+
+def _categories(column: Column, mark: str) -> Meaning:
+    return Meaning("category", mark, keep_case=_case_matters(column))
 
 
 def _case_matters(column: Column) -> bool:

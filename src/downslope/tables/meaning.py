@@ -48,7 +48,9 @@ class Meaning:
         if self not in column.cache:
             values = np.array([self.value(text) for text in column.texts], float)
             stray = np.isnan(values)
-            stray[stray] = [not is_gap(column.texts[code]) for code in np.flatnonzero(stray)]
+            stray[stray] = [
+                not is_gap(column.texts[code]) for code in np.flatnonzero(stray).tolist()
+            ]
             if self.kind == "number":
                 stray |= _in_another_unit(column.texts, values)
             column.cache[self] = np.where(stray, np.nan, values), stray

@@ -33,7 +33,7 @@ class Parquet(Part):
 
     def chunks(self, notes: list[str]) -> Iterator[Table]:
         targets, types, done = self.targets(), self._types, 0
-        selected = [[_sql(f"#{at + 1}", types[at], i in targets)] for i, at in enumerate(types)]
+        selected = [_sql(f"#{at + 1}", types[at], i in targets) for i, at in enumerate(types)]
         try:
             for batch in scan.scan(selected, self._source):
                 columns = [
@@ -53,14 +53,13 @@ def _is_date(kind: str) -> bool:
     return kind.startswith(("DATE", "TIMESTAMP")) and not kind.endswith("]")
 
 
-def _sql(column: str, kind: str, is_target: bool) -> str:
+def _sql(column: str, kind: str, is_target: bool) -> list[str]:
     if _is_date(kind):
-        return f"epoch({column}) / 86400"
+        return [f"epoch({column}) / 86400"]
     if kind == "INTERVAL":
-        return f"epoch({column})"
-    is_number = kind.endswith(("INT", "INTEGER", "DOUBLE")) or (
-        kind.startswith("DECIMAL") and kind.endswith(")")
-    )
+        return [f"epoch({column})"]
+    is_decimal = kind.startswith("DECIMAL") and kind.endswith(")")
+    is_number = is_decimal or kind.endswith(("INT", "INTEGER", "DOUBLE"))
     if is_number or (kind == "BOOLEAN" and not is_target):
-        return f"{column}::DOUBLE"
-    return column if kind == "FLOAT" else f"{column}::VARCHAR"
+        return [f"{column}::DOUBLE"]
+    return [column] if kind == "FLOAT" else scan.with_hash(f"{column}::VARCHAR")

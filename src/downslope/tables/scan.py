@@ -60,7 +60,7 @@ def path_literal(path: Path) -> str:
 def scan(
     selected: Sequence[Sequence[str]], source: str, threads: int = 1
 ) -> Iterator[list[Column]]:
-    """Batches of columns, each from one or two SQL expressions: its numbers, its text, or both."""
+    """Batches of columns, each from one or two SQL expressions: numbers, text, or both."""
     import nanoarrow
 
     expressions = ", ".join(f"{sql} AS e{at}" for at, sql in enumerate(chain(*selected)))
@@ -79,31 +79,45 @@ def _stream(relation: Any, rows: int) -> Any:
         return relation  # 131,072 rows at a time, whatever the width
 
 
+def with_hash(text: str) -> list[str]:
+    """The expressions for a column of text: by its hashes, each distinct cell is decoded once."""
+    return [text, f"hash({text})"]
+
+
 def _column(arrays: list[Any]) -> Column:
-    numbers, text = None, Column()
-    for array in arrays:
-        if array.schema.format in "gf":
-            numbers = _numbers(array.view(), array.schema.format)
-        elif numbers is None or array.null_count < array.length:
-            text = _text(array.view())
+    by_type = {array.schema.format: array for array in arrays}
+    kind = next((each for each in "gf" if each in by_type), None)
+    numbers = _numbers(by_type[kind].view(), kind) if kind else None
+    cells, hashes = by_type.get("u"), by_type.get("L")
+    if cells is None or (kind and cells.null_count == cells.length):
+        return Column(numbers)
+    text = _text(cells.view(), None if hashes is None else _buffer(hashes.view(), 1, np.uint64))
     return Column(numbers, text.codes, text.texts)
 
 
+def _buffer(view: Any, number: int, dtype: Any, extra: int = 0) -> np.ndarray:
+    return np.frombuffer(view.buffer(number), dtype)[
+        view.offset : view.offset + view.length + extra
+    ]
+
+
 def _numbers(view: Any, kind: str) -> np.ndarray:
-    span = slice(view.offset, view.offset + view.length)
-    values = np.frombuffer(view.buffer(1), float if kind == "g" else np.float32)[span].copy()
+    values = _buffer(view, 1, float if kind == "g" else np.float32).copy()
     if view.null_count:
-        valid = np.unpackbits(np.frombuffer(view.buffer(0), np.uint8), bitorder="little")[span]
-        values[valid == 0] = np.nan
+        valid = np.unpackbits(np.frombuffer(view.buffer(0), np.uint8), bitorder="little")
+        values[valid[view.offset : view.offset + view.length] == 0] = np.nan
     return values
 
 
-def _text(view: Any) -> Column:
-    ends = np.frombuffer(view.buffer(1), np.int32)[view.offset : view.offset + view.length + 1]
-    data = bytes(view.buffer(2))
-    rows = np.flatnonzero(np.diff(ends))
-    spans = zip(ends[rows].tolist(), ends[rows + 1].tolist(), strict=True)
-    filled = Column.of_text([data[start:end].decode() for start, end in spans])
-    codes = np.full(view.length, -1, np.int32)
-    codes[rows] = filled.codes
-    return Column(codes=codes, texts=filled.texts)
+def _text(view: Any, hashes: np.ndarray | None) -> Column:
+    ends, data = _buffer(view, 1, np.int32, extra=1), bytes(view.buffer(2))
+    keys = np.sign(np.diff(ends)) * np.arange(1, len(ends)) if hashes is None else hashes
+    distinct = np.unique(keys)
+    places = np.searchsorted(distinct, keys)
+    first_rows = np.full(len(distinct), len(keys))
+    np.minimum.at(first_rows, places, np.arange(len(keys)))
+    order = np.argsort(first_rows)
+    spans = zip(ends[first_rows[order]].tolist(), ends[first_rows[order] + 1].tolist(), strict=True)
+    firsts = Column.of_text([data[start:end].decode() for start, end in spans])
+    codes = firsts.spread(range(len(firsts.texts)), np.int32(-1))[np.argsort(order)][places]
+    return Column(codes=codes, texts=firsts.texts)

@@ -9,7 +9,7 @@ import numpy as np
 
 from downslope.tables.column import Column
 from downslope.tables.header import Row
-from downslope.tables.scan import ScanError, connect, literal, path_literal, scan
+from downslope.tables.scan import ScanError, connect, literal, path_literal, scan, with_hash
 from downslope.tables.text import TextFile, is_gzip
 
 _BUFFER = 2**22  # bytes
@@ -29,7 +29,8 @@ class CsvScan:
 
     def batches(self) -> Iterator[list[Column]]:
         """The rows that are not empty. `ScanError` means that the rest needs another reader."""
-        self._check_start()
+        if self.file.may_start_with_quotes:
+            self._check_start()
         done, is_read = 0, False
         with suppress(ScanError):
             for batch in _until_empty_row(self._typed()):  # it may be a row of gap markers
@@ -54,7 +55,9 @@ class CsvScan:
 
     def _typed(self) -> Iterator[list[Column]]:
         options = {"nullstr": f"[{_USUAL_GAPS}]", "decimal_separator": literal(self.mark)}
-        return scan([[name] for name in self._names], self._rows(self.plain, **options), _THREADS)
+        names = enumerate(self._names)
+        selected = [[name] if at in self.plain else with_hash(name) for at, name in names]
+        return scan(selected, self._rows(self.plain, **options), _THREADS)
 
     def _cell_by_cell(self, done: int) -> Iterator[list[Column]]:
         """After `done` rows: numbers where the cells are numbers, and the other cells as text."""
@@ -63,7 +66,7 @@ class CsvScan:
         ]
         other = "CASE WHEN n{0} IS NULL AND c{0} NOT IN (" + _USUAL_GAPS + ") THEN c{0} END"
         selected = [
-            [f"n{at}", other.format(at)] if at in self.plain else [name]
+            [f"n{at}", other.format(at)] if at in self.plain else with_hash(name)
             for at, name in enumerate(self._names)
         ]
         rows = self._rows(set()) if self.file.keeps_empty_rows else self._filled_rows()

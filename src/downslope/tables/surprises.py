@@ -48,7 +48,9 @@ def surprises(table: Table, encoder: Encoder) -> list[str]:
 
 def _skipped_rows(table: Table) -> list[str]:
     """Predictions that are pasted beside the file would be out of step from there on."""
-    jumps = [] if table.lines is None else np.flatnonzero(np.diff(table.lines) > 1)[:_ROWS] + 1
+    if table.lines is None:
+        return []
+    jumps = np.flatnonzero(np.diff(table.lines) > 1)[:_ROWS] + 1
     row = next(filter(table.follows_empty_row, jumps), None)
     return (
         [f"Empty lines get no prediction; the first is above {table.locate(row)}."] if row else []

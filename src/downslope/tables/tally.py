@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from downslope.tables.column import Column
+from downslope.tables.limits import MAX_CLASSES
 from downslope.tables.meaning import Meaning
 from downslope.tables.words import quote, tidy
 
@@ -25,10 +26,10 @@ class Tally:
         codes, labels = self.meaning.labels(column)
         totals = np.bincount((codes if rows is None else codes[rows]) + 1, weights, len(labels) + 1)
         used = np.flatnonzero(totals)
-        if len(used) > _MOST_KEYS:
-            used = used[np.argsort(-totals[used], kind="stable")]
-            self.overflow += totals[used[_MOST_KEYS:]].sum()
-        for code in used[:_MOST_KEYS].tolist():
+        if self.overflow or len(used) > _MOST_KEYS:  # all that is left to find is "too many"
+            used, rest = np.split(used[np.argsort(-totals[used], kind="stable")], [2 * MAX_CLASSES])
+            self.overflow += totals[rest].sum()
+        for code in used.tolist():
             self._count(labels[code - 1] if code else "", totals[code].item())
 
     def _count(self, label: Any, weight: Any) -> None:

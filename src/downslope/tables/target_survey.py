@@ -57,6 +57,14 @@ class TargetSurvey:
         if self._task is None and len(self._tally.keys) > FEW_CLASSES:
             self._task = "regression"
 
+    def rows(self, table: Table) -> np.ndarray:
+        """The rows that have a target, in a chunk that was added."""
+        return Target(self._schema, self._task or "classification").rows(table)
+
+    def sizes(self, target: Target) -> list[int]:
+        """How many rows each class of the target has."""
+        return [int(self._tally.weights[self._tally.meaning.key(each)]) for each in target.classes]
+
     def _add_numbers(self, table: Table, rows: np.ndarray | slice) -> None:
         targets = self._schema.targets
         values = np.array(

@@ -48,6 +48,7 @@ class TextFile:
         sample = "".join(lines[: max(20, 30_000 // len("".join(lines[-1:]) or " "))])
         if _OTHER_FORMAT.match(sample[:300].replace("\n", " ")):
             raise self._not_a_table()
+        self.may_start_with_quotes = self._comments > 0 or any('"' in line for line in lines)
         self.separator = find_separator(sample, like)
 
     @contextmanager

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from downslope.tables.meaning import Meaning
+from downslope.tables.numerals import parse_number
 from downslope.tables.table import Table
 from downslope.tables.words import fold
 
@@ -54,8 +55,9 @@ def is_last_total(table: Table, row: int, earlier_sums: list[float]) -> bool:
 def inner_totals(table: Table) -> list[int]:
     """Rows labelled as totals that leave blank what data rows fill in, or add up to the others."""
     for column in table.columns[:3]:
-        short = (text if len(text) < 40 else "" for text in column.texts)
-        labels = [_is_summary_word(text.strip().casefold()) for text in short]
+        labels = [
+            not each[-1:].isdigit() and _is_summary_word(fold(each[:60])) for each in column.texts
+        ]
         if any(labels):
             is_total = column.spread(labels, False)
             rows = np.flatnonzero(is_total).tolist()
@@ -87,7 +89,7 @@ def _has_odd_blank(table: Table, rows: list[int]) -> bool:
 def _numbers_beside(table: Table, row: int) -> Iterator[tuple[int, np.ndarray]]:
     """The values of each column in which this row has a number other than zero."""
     for position, column in enumerate(table.columns):
-        if column.numbers is not None or any(map(str.isdigit, column.text(row).strip()[:5])):
+        if column.numbers is not None or abs(parse_number(column.text(row))) > 0:
             values = Meaning().adapted(column, table.mark).values(column)
             if abs(values[row]) > 0:
                 yield position, values
@@ -100,7 +102,7 @@ def _count_matches(table: Table, row: int, test: Callable[[int, np.ndarray, floa
         above = values[:row]
         with np.errstate(all="ignore"):
             is_varied = np.count_nonzero(np.abs(above) > 0) >= FEWEST_ROWS
-            is_match = is_varied and test(position, above, float(values[row]))
+            is_match = bool(is_varied) and test(position, above, float(values[row]))
         matches, others = matches + is_match, others + (not is_match)
         if others > matches + 3:
             return 0
