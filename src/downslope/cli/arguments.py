@@ -26,6 +26,7 @@ _DATA = (
     "sample:line, sample:digits, sample:diabetes and sample:wine."
 )
 _sheet = partial(_data, "NAME", "The workbook's sheet, by name or position.")
+_memory = partial(_data, "SIZE", "Such as 4GB; more is streamed. Default: half of what is free.")
 _start = partial(_model, "a=1,b=2", "Where the formula's parameters start.")
 
 
@@ -54,6 +55,7 @@ class Learning(Training):
     drop: list[str] | None = _data("A,B", "Columns to leave out.")
     task: str | None = _data("TASK", "regression or classification. Default: by the target.")
     sheet: str | None = _sheet()
+    memory: str | None = _memory()
     validation: str | None = _data("SHARE|FILE", "Rows to score on. Default: 0.2; 0 for none.")
     weight: str | None = _data("COLUMN", "A column that says how much each row counts.")
     class_weight: str | None = _data("WEIGHTS", "balanced, or such as no=1,yes=5.")
@@ -70,6 +72,7 @@ class Learning(Training):
     l2: float | None = _model("SIZE", "Add SIZE/2 * sum(w^2) to the loss.")
     dropout: float | None = _model("SHARE", "Of the hidden units, dropped in training.")
     no_intercept: bool = _flag("Model", "Leave the biases out.")
+    cluster: str | None = _training("local|ADDRESS", "Use Dask workers: started here, or your own.")
     batch_size: str | None = _training("N|full", "Rows in each step.")
     epochs: int | None = _training("N", "Make exactly this many passes over the rows.")
     early_stopping: bool = _flag("Training", "Stop when validation stops improving; keep the best.")
@@ -108,6 +111,7 @@ class Predict:
     folder: Path = _argument("DIR", "The folder that fit wrote.", MISSING)
     data: str = _argument("DATA", _DATA, MISSING)
     sheet: str | None = _sheet()
+    memory: str | None = _memory()
     out: Path | None = _output("FILE", "Where to write. Default: standard output.")
 
 

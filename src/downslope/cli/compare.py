@@ -7,6 +7,9 @@ from downslope.cli.arguments import Compare
 from downslope.cli.ending import end
 from downslope.cli.main import DIVERGED, DONE
 from downslope.cli.recipes import recipe_of, subject
+from downslope.engine.cluster import connected
+from downslope.engine.cluster import connected
+from downslope.errors import InputError
 from downslope.training.compare import compare
 from downslope.training.destination import Destination
 from downslope.training.folder import Written
@@ -23,6 +26,11 @@ def run(arguments: Compare) -> int:
         for name, read in settings.AXES.items()
         if name in typed
     }
+    if not grid:
+        raise InputError(
+            "There is nothing to compare. Give a list to --lr, --optimizer, --batch-size or "
+            "--schedule, as in --lr 0.001,0.1."
+        )
     shared = replace(arguments, optimizer=None, schedule=None, batch_size=None, lr=None)
     recipe = recipe_of(shared, arguments.data)
     destination = (
@@ -30,18 +38,20 @@ def run(arguments: Compare) -> int:
         if arguments.no_report
         else Destination(arguments.out, f"compare {subject(arguments.data)}")
     )
-    with showing_progress(terminal, "Reading"):
-        problem = recipe.prepare()
-    show_problem(terminal, problem)
-    with showing_progress(terminal, "Comparing"):
-        runs = compare(
-            problem.objective,
-            **grid,
-            **settings.descent(shared),
-            validation=problem.held_out,
-            loss_unit=problem.loss_unit,
-        )
-        rows = ranking(runs, problem)
+    with connected(arguments.cluster) as client:
+        with showing_progress(terminal, "Reading"):
+            problem = recipe.prepare()
+        show_problem(terminal, problem)
+        with showing_progress(terminal, "Comparing"):
+            runs = compare(
+                problem.objective,
+                **grid,
+                **settings.descent(shared),
+                validation=problem.held_out,
+                loss_unit=problem.loss_unit,
+                client=client,
+            )
+            rows = ranking(runs, problem)
     if arguments.json:
         terminal.json({"runs": rows})
     else:

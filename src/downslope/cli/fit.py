@@ -11,6 +11,7 @@ from downslope.cli.main import DIVERGED, DONE
 from downslope.cli.parser import flag
 from downslope.cli.recipes import recipe_of, subject
 from downslope.cli.stopping import on_interrupt
+from downslope.engine.cluster import connected
 from downslope.errors import InputError
 from downslope.training.destination import Destination
 from downslope.training.job import Job
@@ -19,27 +20,28 @@ from downslope.views.terminal import Terminal
 from downslope.views.terminal_progress import showing_progress
 from downslope.views.terminal_results import show_fit, show_problem
 
-_WITH_RESUME = {"resume", "data", "out", "no_report", "json"}
+_WITH_RESUME = {"resume", "data", "out", "no_report", "json", "cluster"}
 
 
 def run(arguments: Fit) -> int:
     terminal = Terminal()
     job = _resumed_job(arguments, arguments.resume) if arguments.resume else _new_job(arguments)
-    with showing_progress(terminal, "Reading"):
-        problem = job.prepare()
-    on_interrupt(lambda: _suspend(job))
-    show_problem(terminal, problem)
-    if job.journal.entries:
-        terminal.note("Resuming", [f"From the checkpoint in {job.destination.folder}."])
-    with showing_progress(terminal, "Training"):
-        fit, written = job.finish(problem)
+    with connected(arguments.cluster) as client:
+        with showing_progress(terminal, "Reading"):
+            problem = job.prepare()
+        on_interrupt(lambda: _suspend(job, arguments.cluster))
+        show_problem(terminal, problem)
+        if job.journal.entries:
+            terminal.note("Resuming", [f"From the checkpoint in {job.destination.folder}."])
+        with showing_progress(terminal, "Training"):
+            fit, written = job.finish(problem, client)
     on_interrupt(lambda: f"Interrupted. The fit had ended, and is saved in {written.folder}.")
     terminal.note("Notes", fit.notes[len(problem.notes) :])
     if arguments.json:
         terminal.json(summary(fit.summary(), fit.diagnosis, written))
     else:
         show_fit(terminal, fit, settings.fix_as_options(arguments, fit.run, fit.diagnosis.fix))
-    end(terminal, arguments, fit, written, ", with no model, as it diverged" * fit.diverged)
+    end(terminal, arguments, fit, written)
     return DIVERGED if fit.diverged else DONE
 
 
@@ -68,15 +70,16 @@ def _resumed_job(arguments: Fit, folder: Path) -> Job:
                 "A resumed run keeps the options that it began with. "
                 f"Leave out {', '.join(map(flag, extra))}, or start a new run."
             )
-        job.recipe = typed
+        job.recipe = replace(typed, streams=job.recipe.streams)
     return job
 
 
-def _suspend(job: Job) -> str:
+def _suspend(job: Job, cluster: str | None) -> str:
     try:
         job.save_checkpoint()
     except InputError as error:
         return f"Interrupted, and the run so far could not be saved. {error}"
     data = [] if job.recipe.is_repeatable else [STANDARD_INPUT]
+    data += ["--cluster", cluster] if cluster else []
     command = shlex.join(["downslope", "fit", *data, "--resume", str(job.destination.folder)])
     return f"Interrupted. The run so far is saved. To finish it:\n  {command}"

@@ -6,16 +6,20 @@ from typing import Any
 
 from downslope.cli import settings, syntax
 from downslope.cli.arguments import Learning
+from downslope.errors import InputError
 from downslope.tables import open_table
 from downslope.tables.words import fold_name
 from downslope.training.options import Options
 from downslope.training.recipe import Recipe
+from downslope.training.streaming.memory import read_size
 
 
 def recipe_of(arguments: Learning, data: str) -> Recipe:
     """Every option is checked before any file is read."""
     typed = settings.given(arguments)
     values = {name: read(typed[name]) for name, read in _READERS.items() if name in typed}
+    if arguments.activation and not values.get("hidden"):
+        raise InputError("--activation needs hidden layers. Add --hidden 32, or leave it out.")
     share, file = _share_or_file(arguments.validation)
     options = Options(
         **values,
@@ -24,10 +28,11 @@ def recipe_of(arguments: Learning, data: str) -> Recipe:
         scale=not arguments.no_scale,
         intercept=not arguments.no_intercept,
     )
+    memory = None if arguments.memory is None else read_size(arguments.memory)
     sheet = arguments.sheet and syntax.text(arguments.sheet)
     targets, drop = _columns(data, sheet, arguments.target or [], arguments.drop or [])
     target = targets[0] if len(targets) == 1 else targets or None
-    return Recipe(data, replace(options, target=target, drop=drop), sheet, file)
+    return Recipe(data, replace(options, target=target, drop=drop), sheet, file, memory)
 
 
 def subject(data: str) -> str:

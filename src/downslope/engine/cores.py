@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
@@ -62,6 +62,17 @@ def spread(work: Callable[[T], R], items: Sequence[T], concurrent: bool = True) 
     if errors:
         raise errors[0]
     return results
+
+
+def read_ahead(items: Iterator[T]) -> Iterator[T]:
+    """The same items, none of which may be None. Each is made while the one before is in use."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = reader.submit(next, items, None)
+            yield item
 
 
 class _Abandoned(Exception):

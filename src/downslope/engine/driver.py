@@ -157,7 +157,8 @@ class _Descent:
             stop = stop or "patience"
         if not stop and state.step < settings.steps:
             loss = self.trace.latest_loss(state.step)
-            progress.report("training", state.step, settings.steps, loss, self._snapshot)
+            rows = state.step * min(settings.batch_size or 2**62, self.objective.n_rows)
+            progress.report("training", state.step, settings.steps, loss, self._snapshot, rows)
         return stop
 
     def _snapshot(self) -> Record:

@@ -16,6 +16,7 @@ class Progress(NamedTuple):
     loss: float | None = None
     snapshot: "Callable[[], Record] | None" = None  # the run so far; valid during the call only
     stages: tuple[str, ...] = ()  # what the task is a part of, outermost first
+    rows: float = 0  # how many have been gone through, if it is known
 
 
 _onlookers: ContextVar[tuple[Callable[[Progress], None], ...]] = ContextVar("onlookers", default=())
@@ -47,6 +48,7 @@ def report(
     total: int,
     loss: float | None = None,
     snapshot: "Callable[[], Record] | None" = None,
+    rows: float = 0,
 ) -> None:
     for onlooker in _onlookers.get():
-        onlooker(Progress(task, done, total, loss, snapshot, _stages.get()))
+        onlooker(Progress(task, done, total, loss, snapshot, _stages.get(), rows))

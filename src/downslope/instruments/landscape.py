@@ -1,5 +1,6 @@
 """`landscape`: the loss around a point or a path."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from downslope.instruments.landscape_path import (
 MAX_SIZE = 2001
 
 
+@np.errstate(all="ignore")
 def landscape(
     objective: Objective,
     run: Any = None,
@@ -32,6 +34,7 @@ def landscape(
     at: Any = None,
     to: Any = None,
     view: ArrayLike | None = None,
+    client: Any = None,
 ) -> Landscape:
     """The loss on a grid around where a run ended, or `at`, or the objective's start.
 
@@ -45,6 +48,7 @@ def landscape(
     `to`, a run or parameters, gives the line from here to there instead. The range holds the path,
     unless `view` gives the ends of each axis. A matrix of points will do in the place of `run`.
     Unlike most tools, this keeps the path's true losses apart from the heights beneath it.
+    Given a Dask `client`, its workers compute the cells.
 
     >>> import downslope as ds
     >>> path = [[4, 0, 0], [0, 2, 0], [0, 0, 1], [0, 0, 0]]
@@ -64,7 +68,8 @@ def landscape(
     origin, axes = frame.origin.astype(dtype), frame.directions.astype(dtype)
     xs, *rest = _ticks(frame, size, view)
     ys = rest[0] if rest else None
-    values = cells(objective, origin, axes, xs, np.zeros(1) if ys is None else ys)
+    measure = cells if client is None else partial(_cells_on, client)
+    values = measure(objective, origin, axes, xs, np.zeros(1) if ys is None else ys)
     values[~np.isfinite(values)] = np.nan
     return Landscape(
         frame.kind,
@@ -83,6 +88,22 @@ def cells(objective: Objective, origin: Array, axes: Array, xs: Array, ys: Array
     up = axes[1] if len(axes) > 1 else np.zeros_like(origin)
     with np.errstate(all="ignore"):
         return objective.plane(origin, axes[0], up, xs, ys)
+
+
+def _cells_on(
+    client: Any, objective: Objective, origin: Array, axes: Array, xs: Array, ys: Array
+) -> Array:
+    """The same from a cluster's workers: by rows of the grid or, for a line, by stretches of it."""
+    from downslope.engine.cluster import Cluster
+    from downslope.objectives.partitions.sending import send
+
+    cluster, is_line = Cluster(client), len(ys) == 1
+    kept, ticks = send(cluster, objective), xs if is_line else ys
+    tasks = 3 * len(cluster.places)  # several each, so that a slow or lost worker holds up little
+    pieces = np.array_split(ticks, min(tasks, len(ticks)))
+    grids = [{"xs": piece, "ys": ys} if is_line else {"xs": xs, "ys": piece} for piece in pieces]
+    calls = [(partial(cells, origin=origin, axes=axes, **grid), kept) for grid in grids]
+    return np.concatenate(cluster.run(calls, "landscape"), axis=int(is_line))
 
 
 def _as_trained(objective: Objective, run: Any) -> Objective:
@@ -121,7 +142,7 @@ def _ticks(frame: planes.Frame, size: int, view: ArrayLike | None) -> Array:
     """Where the cells lie on each axis. With an odd size, one is exactly in the middle."""
     if view is None:
         shares = (2 * np.arange(size) - (size - 1)) / (size - 1)
-        return frame.middle[:, None] + frame.reach[:, None] * shares
+        return np.nan_to_num(frame.middle[:, None] + np.nan_to_num(frame.reach)[:, None] * shares)
     ends = np.atleast_2d(checks.floats("view", view).astype(np.float64))
     axes = len(frame.labels)
     if ends.shape != (axes, 2) or not (np.isfinite(ends).all() and (ends[:, 0] < ends[:, 1]).all()):
@@ -130,7 +151,6 @@ def _ticks(frame: planes.Frame, size: int, view: ArrayLike | None) -> Array:
     return np.linspace(ends[:, 0], ends[:, 1], size).T.copy()
 
 
-@np.errstate(all="ignore")
 def _projected(objective: Objective, trail: Trail, frame: planes.Frame) -> dict[str, Any]:
     """What a landscape says of the path."""
     path = coordinates_of(trail.points - frame.origin, frame.directions)

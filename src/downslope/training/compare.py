@@ -117,12 +117,15 @@ _COLUMNS = {
 }
 
 
-def compare(objective: Objective, *, loss_unit: float = 1.0, **arguments: Any) -> Comparison:
+def compare(
+    objective: Objective, *, loss_unit: float = 1.0, client: Any = None, **arguments: Any
+) -> Comparison:
     """Run every combination of settings, from the same start and row order, on all cores.
 
     It takes the arguments of `descend`; `optimizer`, `schedule`, `batch_size` and `lr` may each be
     a list. Each run is the very one that `descend` gives for its settings, so one that diverges
-    does not disturb the others. L-BFGS has no rate, schedule or batches, and so runs once.
+    does not disturb the others. L-BFGS has no rate, schedule or batches, and so runs once. Given a
+    Dask `client`, its workers make the runs.
 
     >>> import downslope as ds
     >>> line = ds.Supervised([[0.0], [1.0], [2.0]], [2.0, 5.0, 8.0])
@@ -134,6 +137,10 @@ def compare(objective: Objective, *, loss_unit: float = 1.0, **arguments: Any) -
     requests = _grid(arguments)
     for request in requests:  # a bad combination is refused before any run starts
         request.settings(objective, optimizer=LBFGS(), lr=1.0, steps=1)
+    if client is not None:
+        from downslope.training.clustering import fulfil_all
+
+        return Comparison(tuple(fulfil_all(client, objective, requests)), loss_unit)
     with progress.stage("comparing"):
         return Comparison(tuple(_fulfil_all(objective, requests)), loss_unit)
 

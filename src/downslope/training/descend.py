@@ -31,6 +31,7 @@ def descend(
     patience: int | None = None,
     keep_best: bool | None = None,
     path_points: int | None = None,
+    client: Any = None,
 ) -> Run:
     """Minimise an objective. What you give is obeyed exactly; what you leave out is chosen.
 
@@ -45,6 +46,7 @@ def descend(
       after each epoch. `keep_best` returns the weights of the best epoch; `early_stopping` also
       stops after `patience` (10) epochs without a new best. Both hold out a tenth by default.
     - `path_points`: how many points of the path to keep, at most.
+    - `client`: a Dask client, among whose workers the rows are shared out.
 
     >>> import downslope as ds
     >>> line = ds.Supervised([[0.0], [1.0], [2.0]], [2.0, 5.0, 8.0])
@@ -57,8 +59,14 @@ def descend(
             f"descend needs an objective, not a {type(objective).__name__}. "
             "Make one with Supervised, Formula, Curve, Function or TorchModel."
         )
+    del arguments["client"]
+    request = Request.of(**arguments)
     try:
-        return fulfil(objective, Request.of(**arguments))
+        if client is None:
+            return fulfil(objective, request)
+        from downslope.training.clustering import fulfil_on
+
+        return fulfil_on(client, objective, request)
     except Interrupted as interrupt:
         interrupt.run = Run(interrupt.record)  # type: ignore[attr-defined]
         raise

@@ -2,9 +2,9 @@
 
 import logging
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from downslope.engine.objective import digest
 from downslope.errors import InputError
@@ -55,6 +55,7 @@ class Job:
     def prepare(self) -> Problem:
         """Read the data, which must be what it was if the job is resumed."""
         problem = self.recipe.prepare()
+        self.recipe = replace(self.recipe, streams=problem.streams)  # whatever is free next time
         objectives = filter(None, (problem.objective, problem.held_out))
         meanings = problem.encoder.to_json(), problem.target.to_json(), problem.loss_unit
         found = digest(*(objective.known_fingerprint for objective in objectives), *meanings)
@@ -69,10 +70,10 @@ class Job:
             self._adopt_checkpoint()
         return problem
 
-    def finish(self, problem: Problem) -> tuple[Fit, Written]:
+    def finish(self, problem: Problem, client: Any = None) -> tuple[Fit, Written]:
         """Train on the recipe's problem, and save the result in the place of the checkpoint."""
         with self.journal.open(self._save_or_warn):
-            fit = fit_problem(problem)
+            fit = fit_problem(problem, client=client)
         written = write_folder(self.destination.folder, contents_of_fit(fit, self.recipe))
         remove_checkpoint(self.destination.folder, self._is_own)
         return fit, written

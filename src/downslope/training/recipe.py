@@ -1,13 +1,14 @@
 """What a fit was made from: enough to make it again, and none of its rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-from downslope.tables import Table, read_table
-from downslope.tables.stored import typed
+from downslope.tables import TableFiles, open_table
+from downslope.tables.stored import require, typed
 from downslope.training.options import Options
 from downslope.training.problem import Problem, prepare
+from downslope.training.streaming.memory import Budget, safe_limit
 
 STANDARD_INPUT = "-"
 
@@ -20,6 +21,9 @@ class Recipe:
     options: Options
     sheet: str | None = None
     validation: str | None = None  # a file of held-out rows
+    memory: int | None = None  # bytes; None: a safe share of what is free. It is not stored.
+    streams: bool | None = None  # once the rows have been read: whether they stayed on disk
+    restraint: dict[str, float] = field(default_factory=dict)  # the l2 and dropout that a fit chose
 
     @property
     def is_repeatable(self) -> bool:
@@ -27,26 +31,48 @@ class Recipe:
         sources = filter(None, (self.data, self.validation))
         return not any(name == STANDARD_INPUT or _is_stream(Path(name)) for name in sources)
 
-    def read(self) -> tuple[Table, Table | None]:
-        """The training table, and the validation table if there is one."""
-        target = self.options.target
-        table = read_table(self.data, self.sheet, target)
-        return table, read_table(self.validation, target=target) if self.validation else None
-
     def prepare(self) -> Problem:
-        table, validation = self.read()
-        return prepare(table, self.options, validation)
+        problem = self._read()
+        return problem.regularised(**self.restraint) if self.restraint else problem
+
+    def settled(self, trained: Problem) -> Self:
+        """The recipe for the very problem that a fit ended up training on."""
+        asked, noted = self.options, trained.options
+        restraint = {"l2": float(trained.objective.l2)} if noted.l2 != asked.l2 else {}
+        if noted.dropout != asked.dropout:
+            restraint["dropout"] = float(noted.dropout or 0)
+        return replace(self, restraint=restraint)
+
+    def _read(self) -> Problem:
+        """Read the tables into memory if they fit there, and otherwise stream them."""
+        options = self.options
+        files = open_table(self.data, self.sheet, options.target)
+        others = open_table(self.validation, target=options.target) if self.validation else None
+        read = TableFiles.read if self.streams is False else Budget(self.memory, options).read
+        if not self.streams and (table := read(files)):
+            validation = others and read(others)
+            if validation or not others:
+                return prepare(table, options, validation)
+            del table
+        from downslope.training.streaming.problem import prepare_streamed
+
+        return prepare_streamed(files, options, others, self.memory or safe_limit())
 
     def to_json(self) -> dict[str, Any]:
         """With paths that hold from any working folder."""
         places = {"data": _anchored(self.data), "validation": _anchored(self.validation)}
-        return {**places, "sheet": self.sheet, "options": self.options.to_json()}
+        reading = {"sheet": self.sheet, "streams": self.streams}
+        return {**places, **reading, "options": self.options.to_json(), "restraint": self.restraint}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
         sheet, validation = (typed(stored[name], str | None) for name in ("sheet", "validation"))
         options = Options.from_json(stored["options"])
-        return cls(typed(stored["data"], str), options, sheet, validation)
+        streams = typed(stored.get("streams"), bool | None)
+        restraint = {name: typed(stored["restraint"][name], float) for name in stored["restraint"]}
+        require(restraint.keys() <= {"l2", "dropout"}, "its recipe has an unknown restraint")
+        data = typed(stored["data"], str)
+        return cls(data, options, sheet, validation, streams=streams, restraint=restraint)
 
 
 def _anchored(source: str | None) -> str | None:

@@ -69,7 +69,9 @@ class Meter:
         full = round(share * BAR_WIDTH)
         bar = (self._marks[0] * full, "cyan"), (self._marks[1] * (BAR_WIDTH - full), "dim")
         facts = [f"{share:4.0%}", *([] if report.loss is None else [f"loss {report.loss:.4g}"])]
-        if report.done > first.done:
+        if report.rows > first.rows:
+            facts.append(f"{(report.rows - first.rows) / (at - since + 1e-9):,.0f} rows/s")
+        if first.done < report.done <= report.total:
             left = (at - since) * (report.total - report.done) / (report.done - first.done)
             facts.append(f"{duration(left)} left")
         return Text.assemble(name, " ", *bar, " ", "  ".join(facts))

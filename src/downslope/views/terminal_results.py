@@ -29,7 +29,7 @@ _VERDICT_STYLES = {"converged": "green", "improving": "green", "diverged": "red"
 def show_problem(terminal: Terminal, problem: "Problem") -> None:
     """What was read, and what was made of it."""
     source, features = problem.training.table, len(problem.encoder.feature_names)
-    size = f"{plural(source.rows, 'row')}, {plural(source.width, 'column')}"
+    size = f"{plural(problem.training.table_rows, 'row')}, {plural(source.width, 'column')}"
     head = f"{source.source}: {size}; the model sees {plural(features, 'feature')}."
     terminal.note("Data", [head, *problem.notes])
 
@@ -38,14 +38,15 @@ def show_fit(terminal: Terminal, fit: "Fit", fix: str) -> None:
     run = fit.run
     terminal.say("Model", [_model_sentence(fit)])
     show_training(terminal, run, fit.scaled, {"l2": fit.l2, "dropout": fit.options.dropout})
-    ending = (
-        f"At the end, {number(fit.train_loss)} on the {plural(fit.training_rows, 'training row')}."
-    )
-    terminal.say("Loss", [*_curve(terminal, run, fit.losses), ending])
+    rows = plural(fit.training_rows, "training row")
+    ending = [f"At the end, {number(fit.train_loss)} on the {rows}."] * (not fit.diverged)
+    terminal.say("Loss", [*_curve(terminal, run, fit.losses), *ending])
     terminal.say("Scores", _scores(fit, terminal.width))
     if fit.model is not None:
         terminal.say("Rule", rule(fit.model, terminal.width))
     _show_diagnosis(terminal, fit.diagnosis, fix)
+    if not fit.options.scale and any(f.kind == "unscaled_columns" for f in fit.diagnosis.findings):
+        terminal.say("Scaling", ["Leave out --no-scale, and that is done for you."])
 
 
 def show_minimum(terminal: Terminal, run: Run, fix: str) -> None:
@@ -84,9 +85,8 @@ def _model_sentence(fit: "Fit") -> str:
     shape = options.formula or "linear"
     if options.hidden:
         shape = f"{'-'.join(map(str, objective.network.sizes))} {options.activation} network"
-    return (
-        f"{shape}, {plural(objective.start.size, 'parameter')}, {described(fit.problem.loss)} loss"
-    )
+    size = plural(objective.start.size, "parameter")
+    return f"{shape}, {size}, {described(fit.problem.loss)} loss"
 
 
 def _curve(terminal: Terminal, run: Run, losses: np.ndarray) -> list[Text]:
@@ -120,5 +120,5 @@ def _show_diagnosis(terminal: Terminal, diagnosis: "Diagnosis", fix: str) -> Non
     terminal.say("Verdict", [prose(verdict_text(diagnosis.verdict), f":{evidence}")])
     if fix:
         tried = [f"With that, {outcome}" for outcome in outcomes]
-        terminal.say("Fix", [prose(plain(fix, "bold cyan")), *tried])
+        terminal.say("Fix", [plain(fix, "bold cyan"), *tried])  # in one piece, to be pasted
     terminal.say("Advice", diagnosis.advice)

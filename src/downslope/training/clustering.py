@@ -1,0 +1,63 @@
+"""Runs that are made on a cluster, and come back with no tie to it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from downslope.engine.cluster import Cluster
+from downslope.engine.driver import Interrupted
+from downslope.engine.objective import Objective
+from downslope.objectives.partitions.clustered import Clustered
+from downslope.objectives.partitions.sending import send
+from downslope.training.descend import fulfil
+from downslope.training.request import Request
+from downslope.training.run import Run
+
+
+@contextmanager
+def clustered(objective: Objective, client: Any) -> Iterator[Clustered]:
+    """The objective with its rows on the workers. A run that Ctrl-C ends is brought home."""
+    try:
+        yield Clustered(objective, client)
+    except Interrupted as interrupt:
+        interrupt.record = at_home(Run(interrupt.record)).record
+        raise
+
+
+def at_home(run: Run) -> Run:
+    """The same run, of the objective that was given: it outlives the client."""
+    objective = getattr(run.objective, "home", run.objective)
+    return replace(run, record=replace(run.record, objective=objective))
+
+
+def fulfil_on(client: Any, objective: Objective, request: Request) -> Run:
+    """One run, on partitions of the rows. Those to validate on stay here."""
+    training, held_out = request.parts(objective)
+    with clustered(training, client) as partitioned:
+        return at_home(fulfil(partitioned, replace(request, validation=held_out)))
+
+
+def fulfil_all(client: Any, objective: Objective, requests: list[Request]) -> list[Run]:
+    """Each run, and its diagnosis, on a worker. The requests share their seed and validation."""
+    cluster, parts = Cluster(client), requests[0].parts(objective)
+    kept = [send(cluster, each) for each in parts]
+    bare = [replace(request, validation=None) for request in requests]
+    found = cluster.run([(partial(_fulfil, request), *kept) for request in bare], "comparing")
+    return [_joined(*each, *parts) for each in found]
+
+
+def _fulfil(request: Request, objective: Objective, held_out: Objective | None) -> tuple[Run, dict]:
+    """The run without its rows, and what a ranking will ask of it."""
+    run = fulfil(objective, replace(request, validation=held_out))
+    known = {"diagnosis": run.diagnosis, "loss": run.loss}
+    trace = run.record.trace.until(run.steps)
+    record = replace(run.record, objective=None, held_out=None, trace=trace)
+    return replace(run, record=record), known
+
+
+def _joined(run: Run, known: dict, objective: Objective, held_out: Objective | None) -> Run:
+    whole = replace(run, record=replace(run.record, objective=objective, held_out=held_out))
+    vars(whole).update(known)
+    return whole

@@ -1,0 +1,1 @@
+"""Fitting a table that is larger than memory. `docs/large-data.md` has the method."""
