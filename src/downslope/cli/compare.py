@@ -8,7 +8,6 @@ from downslope.cli.ending import end
 from downslope.cli.main import DIVERGED, DONE
 from downslope.cli.recipes import recipe_of, subject
 from downslope.engine.cluster import connected
-from downslope.engine.cluster import connected
 from downslope.errors import InputError
 from downslope.training.compare import compare
 from downslope.training.destination import Destination
