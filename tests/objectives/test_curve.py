@@ -81,7 +81,7 @@ def test_any_regression_loss_is_minimised(loss):
     np.testing.assert_allclose(gradient, approx_fprime(curve.start, curve.value), rtol=1e-4)
     run = ds.descend(curve)
     polished = minimize(curve.value, run.params, method="Nelder-Mead", options={"fatol": 1e-12})
-    assert run.loss == pytest.approx(polished.fun, rel=1e-8 if curve.smooth else 1e-4)
+    assert run.loss == pytest.approx(polished.fun, rel=1e-8)
 
 
 @pytest.mark.parametrize("loss", ["mse", "log_cosh", "poisson"])

@@ -5,6 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
+from scipy.optimize import linprog
 
 import downslope as ds
 from downslope.objectives.formula import WORTH_COMPILING
@@ -18,6 +19,9 @@ from downslope.objectives.surfaces import SURFACES
         ("Himmelblau", None, [3, 2]),
         ("beale", None, [3, 0.5]),
         ("100(y - x^2)^2 + (1 - x)^2", {"y": 1, "x": -1.2}, [1, 1]),
+        ("|1 - x| + 10|y - x^2|", {"x": -1, "y": 2}, [1, 1]),
+        ("|3 - x| + 10|y - x|", None, [3, 3]),
+        ("max(|x - 2|, 3|y + 1|, |x + y - 1|) + (z - 1e4)^2", None, [2, -1, 1e4]),
         ("x - ln(x)", {"x": 50}, [1]),
         ("(x10 - 3)^2 + (x2 - 2)^2 + (a - 1e6)^2", None, [1e6, 2, 3]),
     ],
@@ -62,6 +66,16 @@ def test_a_long_run_equals_its_short_parts(lr):
     np.testing.assert_array_equal(whole.path[-1], parts.path[-1])
     assert whole.stop == parts.stop == ("finished" if lr < 0.002 else "blew_up")
     assert pickle.loads(pickle.dumps(whole)).objective.value([1, 1]) == 0
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_sums_of_kinks_end_where_a_linear_program_does(seed):
+    rng = np.random.default_rng(seed)
+    A, b = rng.integers(-9, 10, (12, 2 + seed)), rng.integers(-9, 10, 12)
+    rows = [" + ".join(f"{a}x{j}" for j, a in enumerate(row)) for row in A]
+    text = " + ".join(f"|{row} - {target}|" for row, target in zip(rows, b, strict=True))
+    dual = linprog(-b, A_eq=A.T, b_eq=np.zeros(2 + seed), bounds=(-1, 1))
+    assert ds.descend(ds.Formula(text)).loss == pytest.approx(-dual.fun, rel=1e-9)
 
 
 def test_only_flat_facets_count_as_not_smooth():

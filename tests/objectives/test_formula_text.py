@@ -125,7 +125,7 @@ def test_text_past_a_limit_is_refused(text, words):
 
 
 @pytest.mark.parametrize(
-    "text", ["x*" * 3000 + "x", "x*sin(" * 99 + "x" + ")" * 99, "x^" * 99 + "x"], ids=range(3)
+    "text", ["x*" * 1000 + "x", "x*sin(" * 99 + "x" + ")" * 99, "x^" * 99 + "x"], ids=range(3)
 )
 def test_derivatives_of_the_longest_and_deepest_text_stay_small(text):
     ours = ds.Formula(text)

@@ -137,3 +137,20 @@ def test_memory_does_not_grow_with_the_grid():
 def test_a_mistake_is_named(options, words):
     with pytest.raises(ds.InputError, match=words):
         ds.landscape(ds.Formula("a*b*c"), **options)
+
+
+@pytest.mark.parametrize("lr", [1e-300, 1e38, 1e160, 1e308])
+@pytest.mark.parametrize("kind", [*OBJECTIVES, "saturating", "single", "two", "one"])
+def test_any_run_can_be_drawn(kind, lr):
+    more = {
+        "saturating": lambda: ds.Supervised(X, Y > 3, "hinge", hidden=(3,), activation="tanh"),
+        "single": lambda: ds.Supervised(X.astype(np.float32), Y > 3, "binary_cross_entropy"),
+        "two": lambda: ds.Formula("sin(x) + tanh(y)"),
+        "one": lambda: ds.Formula("|x|"),
+    }
+    objective = (OBJECTIVES | more)[kind]()
+    run = ds.descend(objective, optimizer="adam", lr=lr, steps=5)
+    for directions in ("random", "pca"):
+        plane = ds.landscape(objective, run, size=3, directions=directions)
+        assert np.isfinite(plane.xs).all() and (np.diff(plane.xs) > 0).all()
+        assert 0 <= plane.share <= 1 and plane.masked < plane.values.size

@@ -1,6 +1,7 @@
 """Any loss, on data of any form, comes to its value on all rows."""
 
 import math
+import random
 from functools import partial
 
 import numpy as np
@@ -309,3 +310,36 @@ def test_held_out_rows_are_apart_from_those_trained_on(form):
     kept, held = ([row for p in part.pieces() for row in p.rows] for part in objective.split(0.3))
     assert held and sorted(kept + held) == list(range(23))
     assert len(ds.descend(objective, lr=0.1, epochs=3, validation=0.3).validation_losses) == 3
+
+
+@pytest.mark.parametrize("draw", [random.random, random.Random(0).random])
+def test_random_augmentation_is_no_change_in_the_data(draw):
+    class Shaken(TensorDataset):
+        def __getitem__(self, row):
+            return self.tensors[0][row] + draw(), self.tensors[1][row]
+
+    (model, x, y), before = zoo.task(), random.getstate()
+    objective = ds.TorchModel(model, F.cross_entropy, DataLoader(Shaken(x, y), 5))
+    assert ds.descend(objective, lr=0.1, steps=2).resume(steps=1).steps == 3
+    assert random.getstate() == before
+
+
+def test_tensors_that_only_work_whole_are_one_batch():
+    class Graph(nn.Linear):
+        def forward(self, nodes, links):
+            return links @ super().forward(nodes)
+
+    (_, x, y), model = zoo.task(), Graph(4, 3).double()
+    links = (x @ x.T > 1).double()
+    check(model, F.cross_entropy, (x, links, y), F.cross_entropy(model(x, links), y))
+
+
+def test_a_model_may_take_gradients_of_its_own():
+    class Force(nn.Sequential):
+        def forward(self, x):
+            energy = super().forward(x.requires_grad_()).sum()
+            return torch.autograd.grad(energy, x, create_graph=True)[0]
+
+    model, x, _ = zoo.task(lambda: Force(*zoo.dense()))
+    check(model, F.mse_loss, (x, -x), F.mse_loss(model(x.clone()), -x))
+    assert not x.requires_grad

@@ -231,7 +231,7 @@ def test_half_precision_trains_on_float32_weights():
         (nn.Linear(4, 3, device="meta"), "meta device"),
         (nn.LazyLinear(3), "lazy"),
         (nn.Linear(4, 3).requires_grad_(False), "Unfreeze"),
-        (nn.Linear(5, 3), r"fails on a batch \(inputs \(6, 4\)"),
+        (nn.Linear(5, 3), r"fails on a batch \(inputs \(23, 4\)"),
         (torch.tanh, "must be a torch.nn.Module"),
     ],
 )

@@ -169,6 +169,13 @@ def test_the_path_is_thinned_and_true():
     np.testing.assert_array_equal(run.path[2], zoo.weights_of(twin))
 
 
+def test_a_missing_zero_grad_is_noted():
+    model, x, y = zoo.task()
+    optimizer = SGD(model.parameters())
+    optimizer.zero_grad = lambda: None
+    assert "zero_grad" in watched(model, optimizer, (x, y), 3).notes[0]
+
+
 def test_mistakes_in_using_it_are_named():
     model, x, y = zoo.task()
     with pytest.raises(ds.InputError, match="none of this model's parameters"):
@@ -176,6 +183,8 @@ def test_mistakes_in_using_it_are_named():
     with pytest.raises(ds.InputError, match="needs a torch"):
         ds.watch(model, "adam", F.cross_entropy, (x, y))
     optimizer = SGD(model.parameters())
+    with pytest.raises(ds.InputError, match="use up this iterator"):
+        ds.watch(model, optimizer, F.cross_entropy, iter([(x, y)]))
     with ds.watch(model, optimizer, F.cross_entropy, (x, y)) as watcher:
         train(model, optimizer, [(x, y)] * 3, None)
     with pytest.raises(ds.InputError, match=r"watcher\.record\(loss\)"):

@@ -101,8 +101,8 @@ def _cells_on(
     kept, ticks = send(cluster, objective), xs if is_line else ys
     tasks = 3 * len(cluster.places)  # several each, so that a slow or lost worker holds up little
     pieces = np.array_split(ticks, min(tasks, len(ticks)))
-    grids = [{"xs": piece, "ys": ys} if is_line else {"xs": xs, "ys": piece} for piece in pieces]
-    calls = [(partial(cells, origin=origin, axes=axes, **grid), kept) for grid in grids]
+    grids = [(piece, ys) if is_line else (xs, piece) for piece in pieces]
+    calls = [(partial(cells, origin=origin, axes=axes, xs=x, ys=y), kept) for x, y in grids]
     return np.concatenate(cluster.run(calls, "landscape"), axis=int(is_line))
 
 

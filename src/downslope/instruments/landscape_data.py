@@ -104,8 +104,13 @@ class Landscape:
 
 def coordinates_of(offsets: Array, directions: Array) -> Array:
     """Least-squares coordinates along directions that need be neither square nor of unit length."""
-    axes = directions.astype(np.float64)
-    lengths = np.linalg.norm(axes, axis=1)
-    axes /= lengths[:, None]
+    lengths = np.array([length_of(direction) for direction in directions])
+    axes = directions / lengths[:, None]
     with np.errstate(all="ignore"):
         return offsets @ axes.T @ np.linalg.pinv(axes @ axes.T) / lengths
+
+
+def length_of(vector: Array) -> float:
+    """It stays finite where the squares would not, as after a run that blew up."""
+    longest = float(abs(vector).max()) or 1.0
+    return min(longest * float(np.linalg.norm(vector / longest)), float(np.finfo(np.float64).max))

@@ -11,7 +11,7 @@ from downslope.engine.objective import Objective
 from downslope.engine.optimizers import LBFGS
 from downslope.engine.settings import Settings
 from downslope.errors import InputError
-from downslope.instruments.landscape_data import coordinates_of
+from downslope.instruments.landscape_data import coordinates_of, length_of
 from downslope.instruments.landscape_path import Trail, losses_at
 
 MARGIN = 1.2  # the range, as a multiple of what it has to hold
@@ -63,11 +63,10 @@ def random_plane(objective: Objective, trail: Trail, seed: int) -> Frame:
     draws = np.random.default_rng(seed).standard_normal((2, center.size))
     directions = None if filters is None else _filter_normalised(draws, center, filters)
     if directions is None or not _span_a_plane(directions):  # as when all weights are still 0
-        directions = _square(draws) * (np.linalg.norm(center) or 1.0)
+        directions = _square(draws) * (length_of(center) or 1.0)
     return _around(trail, "random", ("random direction 1", "random direction 2"), directions, 1.0)
 
 
-@np.errstate(all="ignore")
 def pca_plane(objective: Objective, trail: Trail, seed: int) -> Frame:
     """The plane through the centre that holds most of the path."""
     if not len(trail.points):
@@ -79,7 +78,7 @@ def pca_plane(objective: Objective, trail: Trail, seed: int) -> Frame:
     spare = np.random.default_rng(seed).standard_normal((2 - len(found), trail.center.size))
     labels = ("the path's main direction", "its second direction")
     has_moved = np.ptp(trail.losses[: trail.held]) > 1e-6 * abs(trail.losses[0])
-    least = 0.0 if has_moved else float(np.linalg.norm(trail.center)) / 4
+    least = 0.0 if has_moved else length_of(trail.center) / 4
     frame = _around(trail, "pca", labels, _square(np.vstack([*found, spare])), least)
     return frame._replace(reach=_short_of_walls(objective, trail, frame))
 
@@ -116,7 +115,7 @@ def _around(
 ) -> Frame:
     """A frame around the centre that holds the path, and reaches at least so far."""
     far = MARGIN * abs(coordinates_of(trail.offsets, directions)).max(axis=0, initial=0)
-    least = least or far.max() / 4 or np.linalg.norm(trail.center) / 4 or 1.0
+    least = least or far.max() / 4 or length_of(trail.center) / 4 or 1.0
     return Frame(kind, labels, trail.center, directions, np.zeros(2), np.maximum(far, least))
 
 
@@ -148,10 +147,11 @@ def _bottom(objective: Objective, start: Array) -> Array:
 
 def _filter_normalised(draws: Array, center: Array, filters: Array) -> Array:
     groups = filters + 1  # 0 holds the biases and the like, which stay where they are
-    wanted = np.sqrt(np.bincount(groups, center**2))
+    unit = abs(center).max() or 1.0
+    wanted = unit * np.sqrt(np.bincount(groups, (center / unit) ** 2))
     wanted[0] = 0
     drawn = [np.sqrt(np.bincount(groups, draw**2))[groups] for draw in draws]
-    return draws * wanted[groups] / drawn
+    return draws / drawn * wanted[groups]
 
 
 def _square(pair: Array) -> Array:
@@ -162,5 +162,5 @@ def _square(pair: Array) -> Array:
 
 
 def _span_a_plane(pair: Array) -> bool:
-    with np.errstate(all="ignore"):
-        return bool(abs(pair[0] @ pair[1]) < (1 - 1e-9) * np.linalg.norm(pair, axis=1).prod())
+    first, second = (direction / length_of(direction) for direction in pair)
+    return bool(abs(first @ second) < 1 - 1e-9)

@@ -12,6 +12,8 @@ from downslope.engine.losses import MSE, Loss, row_weights
 from downslope.engine.native.memory import Array
 from downslope.engine.objective import digest
 from downslope.errors import InputError
+from downslope.objectives.creases import along_creases
+from downslope.objectives.curve_bends import bend, pull
 from downslope.objectives.curve_model import CurveModel, blocks, headers_of, vector
 from downslope.objectives.curve_newton import Point, walk
 from downslope.objectives.curve_start import chosen_start
@@ -113,7 +115,7 @@ class Curve(NamedParameters):
                 scores, jacobian = self._linearised(block)
                 bends = self._score.hessian_times.over([*block.inputs, *direction])
                 slopes = self.loss.formula(scores, block.targets)[1]
-                through_loss = self._bend(scores, block.targets) * (direction @ jacobian)
+                through_loss = bend(self.loss, scores, block.targets) * (direction @ jacobian)
                 product += _stacked(bends, block) @ (block.shares * slopes)
                 product += jacobian @ (block.shares * through_loss)
             return product
@@ -127,7 +129,9 @@ class Curve(NamedParameters):
         for block in self._blocks(values):
             scores, jacobian = self._linearised(block)
             losses, slopes = self.loss.formula(scores, block.targets)
-            weighed = jacobian * (block.shares * self._pull(scores, block.targets))[..., None, :]
+            weighed = (
+                jacobian * (block.shares * pull(self.loss, scores, block.targets))[..., None, :]
+            )
             gradient = jacobian @ (block.shares * slopes)[..., None]
             parts = [losses @ block.shares, gradient[..., 0], weighed @ jacobian.mT]
             sums = [a + b for a, b in zip(sums, parts, strict=True)] if sums else parts
@@ -145,9 +149,11 @@ class Curve(NamedParameters):
     @np.errstate(all="ignore")
     def shortcut(self, params: Array) -> list[tuple[Array, float, Array]]:
         """Levenberg-Marquardt. On many rows, its first step is to the fit of a sample."""
-        if self.quadratic or not self.smooth:
+        if not self.smooth:
+            return along_creases(self, params)
+        if self.quadratic:
             return []
-        sample = self.sample()
+        sample = self.sample(1024) if self.n_rows > CELLS_AT_ONCE else self
         path = walk(sample.around, params, most_trials=500)
         if sample is not self:
             path = walk(self.around, path[-1].params if path else params, most_trials=30)
@@ -157,7 +163,7 @@ class Curve(NamedParameters):
     def row_work(self) -> float:
         return 30.0 * self._score.operations
 
-    def sample(self, count: int = CELLS_AT_ONCE) -> Self:
+    def sample(self, count: int) -> Self:
         """The same curve on at most so many of its rows."""
         if self.n_rows <= count:
             return self
@@ -220,26 +226,6 @@ class Curve(NamedParameters):
         """Each row's score, and below that its slope with respect to each parameter."""
         stacked = _stacked(self._score.value_and_slopes.over(block.inputs), block)
         return stacked[..., 0, :], stacked[..., 1:, :]
-
-    def _bend(self, scores: Array, targets: Array) -> Array:
-        """The loss's second derivative with respect to the score."""
-        if not self.loss.smooth:
-            return np.zeros_like(scores)
-        near = np.ones_like(scores) if self.loss.activation == "exp" else abs(scores - targets)
-        reach = 1e-5 * near + 1e-9 * abs(scores) + 1e-100
-        ahead, behind = scores + reach, scores - reach
-        rise = self.loss.formula(ahead, targets)[1] - self.loss.formula(behind, targets)[1]
-        return rise / (ahead - behind)
-
-    def _pull(self, scores: Array, targets: Array) -> Array | float:
-        """The curvature of a parabola that stands in for each row's loss, as in reweighted fits."""
-        if type(self.loss) is MSE:
-            return 2.0
-        if self.loss.activation == "exp":
-            return self._bend(scores, targets)
-        errors = abs(scores - targets)
-        errors = np.maximum(errors, 0.1 * errors.mean(axis=-1, keepdims=True) + 1e-100)
-        return abs(self.loss.formula(targets + errors, targets)[1]) / errors
 
 
 def _stacked(outputs: Any, block: _Block) -> Array:

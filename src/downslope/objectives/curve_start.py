@@ -13,7 +13,7 @@ from downslope.objectives.curve_newton import walk_together
 if TYPE_CHECKING:
     from downslope.objectives.curve import Curve
 
-SAMPLE_ROWS = 128
+SAMPLE_ROWS, JUDGED_ROWS = 128, 4096
 MOST_PARAMETERS = 20  # past this, random guesses find nothing
 ROUNDS = (600, 6), (100, 15), (12, 60)  # how many guesses go on, and for how many trials
 NEAR = 1.01  # losses within this ratio are equally good
@@ -25,7 +25,7 @@ def chosen_start(curve: "Curve") -> Array:
     ones = np.ones(len(curve.names))
     if ones.size > MOST_PARAMETERS:
         return ones
-    judge = curve.sample()
+    judge = curve.sample(JUDGED_ROWS)
     sample = judge.sample(SAMPLE_ROWS)
     guesses = np.vstack([ones, _guesses(sample, ROUNDS[0][0] - 1)])
     for count, trials in ROUNDS:

@@ -15,6 +15,7 @@ from downslope.engine.record import State, Trace
 from downslope.engine.settings import Settings
 from downslope.engine.stepper import CompiledStepper, Stepper
 from downslope.errors import InputError, unknown
+from downslope.objectives.creases import along_creases
 from downslope.objectives.surfaces import SURFACES, Surface
 from downslope.objectives.text.expression import calculus, parse
 from downslope.objectives.text.parser import Scope
@@ -110,6 +111,9 @@ class Formula(NamedParameters):
         stepper = CompiledStepper(self, settings, state, trace, Callback(gradient))
         slopes = stepper.step.held["gradient"]
         return stepper
+
+    def shortcut(self, params: Array) -> list[tuple[Array, float, Array]]:
+        return along_creases(self, params) if self._calculus.has_kinks else []
 
     def hessian(self, params: Array) -> Callable[[Array], Array]:
         point, times = self.checked(params).tolist(), self._calculus.hessian_times.at

@@ -18,7 +18,7 @@ from downslope.engine.record import Record, State, Trace
 from downslope.engine.settings import Settings
 from downslope.engine.stepper import Stepper, python_stepper
 from downslope.errors import InputError
-from downslope.objectives.pytorch import faults, nests, probe
+from downslope.objectives.pytorch import faults, probe
 from downslope.objectives.pytorch.batch import Piece
 from downslope.objectives.pytorch.copies import digest_of, layout_of, unwrapped
 from downslope.objectives.pytorch.data import Data
@@ -60,7 +60,7 @@ class TorchModel(Objective):
             name = self.name_of(int(np.isfinite(self.start).argmin()))
             raise InputError(f"The model's {name} is not finite. Load or make fresh weights.")
         rows = read_data(data, has_targets=self.criterion.function is not None)
-        self.traits = probe.examine(self.network, rows)
+        self.traits, rows = probe.examine(self.network, rows)
         self.start_buffers, self.noisy = self.network.buffers(), self.traits.noisy
         self.convex = self.criterion.kind not in (None, "binary", "nll") and is_linear(self.network)
         self.smooth = not (self.convex and self.criterion.kind == "mae")
@@ -213,9 +213,9 @@ class TorchModel(Objective):
         return None if self.criterion.kind in (None, "nll") else 0.0
 
     def fingerprint(self) -> str:
-        data = [nests.summary(t) for piece in self.data.sample() for t in nests.tensors(piece[:2])]
-        batches = self.n_rows, self.data.own_batches
-        return digest(self._model_digest(), self.criterion.description, batches, self.start, *data)
+        return digest(
+            self._model_digest(), self.criterion.description, self.data.digest(), self.start
+        )
 
     def __repr__(self) -> str:
         return f"<TorchModel: {type(self.network.model).__name__}, {self.start.size} parameters>"

@@ -1,5 +1,6 @@
 """`watch`: a `Run` from your own PyTorch loop."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -47,6 +48,8 @@ def watch(
     """
     if not isinstance(optimizer, torch.optim.Optimizer):
         raise InputError(f"watch needs a torch.optim optimiser, not a {type(optimizer).__name__}.")
+    if isinstance(data, Iterator):
+        raise InputError("watch would use up this iterator. Give the DataLoader or list behind it.")
     objective = Followed(model, optimizer, loss_fn, data)
     rule, notes = follow(optimizer, objective)
     settings = Settings(

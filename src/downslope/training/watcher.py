@@ -20,6 +20,10 @@ from downslope.training.watch_settings import Followed, nearest_schedule, rememb
 
 # The gradient's length is most of what watching costs, so later on it is sampled, at an odd stride.
 EVERY_NORM_STEPS, NORM_STRIDE = 200, 7
+_LEFTOVERS = (
+    "Gradients were not cleared between steps, so they pile up. Call optimizer.zero_grad() in "
+    "your loop, as the trials do."
+)
 
 
 class Watcher:
@@ -100,6 +104,7 @@ class Watcher:
             return
         if not self._steps:
             self._note_batch_size()
+            self._look_for_leftovers()
         elif self._held_out and not self._steps % self._held_out_every:
             self._validate(self._validation)
         is_sampled = not self._steps % self._trace.stride  # or was, if the path is about to thin
@@ -133,6 +138,18 @@ class Watcher:
         if not (self._settings.batch_size or is_own) and 0 < rows < data.n_rows:
             self._settings = replace(self._settings, batch_size=rows)
         self._held_out_every = self._objective.steps_per_epoch(self._settings.batch_size)
+
+    def _look_for_leftovers(self) -> None:
+        """Once, in the next backward pass, see whether this step's gradient is still there."""
+
+        def look(_: torch.Tensor) -> None:
+            hook.remove()
+            if parameter.grad is not None and parameter.grad.to_dense().any():
+                self._notes.append(_LEFTOVERS)
+
+        used = [parameter for parameter in self._parameters if parameter.grad is not None]
+        for parameter in used[-1:]:
+            self._hooks.append(hook := parameter.register_hook(look))
 
     def _gradient_norm(self) -> float:
         squares = []

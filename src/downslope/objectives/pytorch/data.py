@@ -12,6 +12,7 @@ from torch.utils.data import DataLoader, Subset, TensorDataset
 from torch.utils.data import default_collate as collate
 
 from downslope.engine.native.memory import Array
+from downslope.engine.objective import digest
 from downslope.objectives.holdout import split_rows
 from downslope.objectives.pytorch import nests
 from downslope.objectives.pytorch.batch import Piece, as_piece
@@ -41,6 +42,13 @@ class Data(ABC):
     def sample(self) -> Iterator[Piece]:
         """All that is in memory anyway, or an even sample of what is not."""
         return self.pieces()
+
+    def digest(self) -> str:
+        """Of its size and, unless it augments with a generator that we cannot seed, its values."""
+        is_steady = self.is_in_memory or nests.are_same(*(self.few_rows(8)[:2] for _ in range(2)))
+        batches = (nests.tensors(piece[:2]) for piece in (self.sample() if is_steady else ()))
+        parts = [digest(*map(nests.summary, tensors)) for tensors in batches]
+        return digest(self.n_rows, self.own_batches, parts)
 
     @cached_property
     def all_rows(self) -> int:

@@ -46,6 +46,7 @@ class Network:
         self.changing: list[str] = []  # the buffers that training changes
         self.uses_other_sources = True  # Python's or NumPy's random numbers
         self.changes_batches = True  # in place, as `x /= 255` does
+        self.differentiates = False  # the model or its loss takes gradients of its own
 
     def has(self, kind: type) -> bool:
         return any(isinstance(module, kind) for module in self.model.modules())
@@ -104,7 +105,7 @@ class Network:
         with ExitStack() as stack:
             stack.enter_context(randomness.TURN)
             stack.enter_context(torch.inference_mode(False))
-            stack.enter_context(torch.set_grad_enabled(gradients))
+            stack.enter_context(torch.set_grad_enabled(gradients or self.differentiates))
             if torch.is_autocast_enabled(self.device.type):  # it would keep stale casts of weights
                 stack.enter_context(torch.autocast(self.device.type, enabled=False))
             self._set_mode(is_training)

@@ -37,7 +37,9 @@ def plane(objective: "TorchModel", vectors: list[Array], xs: Array, ys: Array) -
             loss, weight = objective.weighed_loss(piece)
         if not weight:
             continue
-        products = _first_products(network, piece, vectors, buffers)
+        products = (
+            {} if network.differentiates else _first_products(network, piece, vectors, buffers)
+        )
         products = _interleaved(objective, piece, axes, products, loss.item()) or products
         for j, y in enumerate(ys.tolist()):
             sums[j] += weight * _line(objective, piece, axes, products, xs.tolist(), y)

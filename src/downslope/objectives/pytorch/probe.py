@@ -11,7 +11,7 @@ from torch.autograd.function import BackwardCFunction
 from downslope.errors import InputError
 from downslope.objectives.pytorch import calling, faults, nests, randomness
 from downslope.objectives.pytorch.batch import Piece
-from downslope.objectives.pytorch.data import Data
+from downslope.objectives.pytorch.data import Batches, Data
 from downslope.objectives.pytorch.listeners import reads_the_original
 from downslope.objectives.pytorch.network import Network
 from downslope.objectives.pytorch.rehearsal import Rehearsal, rehearse
@@ -34,9 +34,22 @@ class Traits(NamedTuple):
     has_own_backward: bool  # such code is seldom fit to be differentiated again
 
 
+def examine(network: Network, data: Data) -> tuple[Traits, Data]:
+    """Also tells the network what it uses and changes. The trying is done on a spare copy.
+
+    Tensors that only work whole, such as the nodes of a graph, come back as a single batch.
+    """
+    try:
+        return _examine(network, data), data
+    except InputError as error:
+        if not (data.is_one_batch and error.__cause__ and data.n_rows > PROBE_ROWS):
+            raise
+    whole = Batches(list(data.pieces()))
+    return _examine(network, whole), whole
+
+
 @torch.inference_mode(False)
-def examine(network: Network, data: Data) -> Traits:
-    """Also tells the network what it uses and changes. The trying is done on a spare copy."""
+def _examine(network: Network, data: Data) -> Traits:
     piece = network.placed(data.few_rows(PROBE_ROWS))
     spare, rows = network.copy(), max(len(piece.rows), 1)
     try:
@@ -47,6 +60,7 @@ def examine(network: Network, data: Data) -> Traits:
         steps = _steps_behind(once.loss, network.originals)
         spare.gradient(once.loss)
         noisy = _try_training(network, spare, piece)
+        network.differentiates = spare.differentiates = _needs_gradients(spare, piece)
     except _FAILURES as error:
         if isinstance(error, InputError):
             raise
@@ -75,7 +89,7 @@ def _way_that_works(spare: Network, piece: Piece) -> tuple[calling.Way, list[Ten
     for way in calling.ways_for(spare.model, piece.inputs):
         spare.way = way
         try:
-            with spare.running(), spare.seeded(0):
+            with spare.running(gradients=True), spare.seeded(0):
                 return way, nests.tensors(spare.outputs(piece))
         except _FAILURES as error:
             errors.append(error)
@@ -85,7 +99,7 @@ def _way_that_works(spare: Network, piece: Piece) -> tuple[calling.Way, list[Ten
 def _try_training(network: Network, spare: Network, piece: Piece) -> bool:
     """Note the buffers and generators that training uses, and say whether it is random."""
     inputs = nests.each(torch.clone, piece.inputs)
-    with spare.running(is_training=len(piece.rows) > 1), spare.seeded(0):
+    with spare.running(is_training=len(piece.rows) > 1, gradients=True), spare.seeded(0):
         untouched = _draws(network.device)
         with spare.seeded(0):
             spare.score(spare.way(spare.model, inputs), piece)
@@ -96,6 +110,13 @@ def _try_training(network: Network, spare: Network, piece: Piece) -> bool:
     network.uses_other_sources = drawn[1] != untouched[1]
     network.changes_batches = not nests.are_same(inputs, piece.inputs)
     return drawn != untouched
+
+
+def _needs_gradients(spare: Network, piece: Piece) -> bool:
+    with suppress(RuntimeError), spare.running(), spare.seeded(0):
+        spare.loss(piece)
+        return False
+    return True
 
 
 def _steps_behind(loss: Tensor, originals: list[Tensor]) -> set[Any]:

@@ -67,12 +67,12 @@ class Calculus:
     @property
     def is_faceted(self) -> bool:
         """Whether it is made of flat pieces, which meet at kinks."""
-        return self._has_kinks and self._never_bends
+        return self.has_kinks and self._never_bends
 
     @property
     def is_linear(self) -> bool:
         """In the unknowns."""
-        return not self._has_kinks and self._never_bends
+        return not self.has_kinks and self._never_bends
 
     @property
     def operations(self) -> int:
@@ -80,7 +80,7 @@ class Calculus:
         return len(self._graph.nodes)
 
     @cached_property
-    def _has_kinks(self) -> bool:
+    def has_kinks(self) -> bool:
         return any(node[0] in ("abs", "max", "sign") for node in self._graph.nodes)
 
     @cached_property
