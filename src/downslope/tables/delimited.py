@@ -85,7 +85,8 @@ class Delimited(Part):
         file, width, done = self._file, self._layout.width, 0
         if file.encoding == "utf_8" and file.separator != SPACES and width > 1:
             with suppress(ScanError):
-                scan = CsvScan(file, self._skipped_rows, self._first, self._plain, self._plain_mark)
+                plain = self._plain, self._plain_mark
+                scan = CsvScan(file, self._skipped_rows, self._first, *plain, self.request.frugal)
                 for columns in scan.batches():
                     yield Table(columns, source=self.source, first_row=done)
                     done += len(columns[0])

@@ -134,6 +134,11 @@ class TableFiles:
         """About how many rows there are, known without a pass over them."""
         return self._sample.rows if self._sample else sum(p.estimated_rows for p in self._parts)
 
+    def be_frugal(self) -> None:
+        """From now on, read in the least memory."""
+        for part in self._parts:
+            part.request = replace(part.request, frugal=True)
+
     def chunks(self) -> Iterator[Table]:
         """The rows in order, a bounded number at a time. `notes` is complete after the last."""
         if self._sample:

@@ -35,7 +35,7 @@ class Parquet(Part):
         targets, types, done = self.targets(), self._types, 0
         selected = [_sql(f"#{at + 1}", types[at], i in targets) for i, at in enumerate(types)]
         try:
-            for batch in scan.scan(selected, self._source):
+            for batch in scan.scan(selected, self._source, frugal=self.request.frugal):
                 columns = [
                     replace(column, declared="date") if _is_date(kind) else column
                     for column, kind in zip(batch, types.values(), strict=True)

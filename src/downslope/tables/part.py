@@ -26,6 +26,7 @@ class Request:
     targets: Sequence[Key] = ()
     like: Schema | None = None
     large: bool = False
+    frugal: bool = False  # read in the least memory, and in the same chunks every time
 
 
 @dataclass(eq=False)

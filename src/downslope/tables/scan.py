@@ -26,7 +26,7 @@ _SESSION = (
     "SET enable_progress_bar = false; SET disable_parquet_prefetching = true; "
     "PRAGMA disable_optimizer"  # on a wide table it would take longer than the scan
 )
-_BATCH_CELLS = 2**19
+_BATCH_CELLS, _FRUGAL_CELLS = 2**19, 2**17
 
 
 class ScanError(Exception):
@@ -58,15 +58,18 @@ def path_literal(path: Path) -> str:
 
 
 def scan(
-    selected: Sequence[Sequence[str]], source: str, threads: int = 1
+    selected: Sequence[Sequence[str]], source: str, threads: int = 1, frugal: bool = False
 ) -> Iterator[list[Column]]:
     """Batches of columns, each from one or two SQL expressions: numbers, text, or both."""
     import nanoarrow
 
     expressions = ", ".join(f"{sql} AS e{at}" for at, sql in enumerate(chain(*selected)))
-    with connect(threads) as database:
+    cells = _FRUGAL_CELLS if frugal else _BATCH_CELLS
+    with connect(1 if frugal else threads) as database:
+        if frugal:
+            database.execute("SET streaming_buffer_size = '1MB'")
         relation = database.sql(f"SELECT {expressions} FROM {source}")
-        for batch in nanoarrow.c_array_stream(_stream(relation, _BATCH_CELLS // len(selected))):
+        for batch in nanoarrow.c_array_stream(_stream(relation, cells // len(selected))):
             arrays = iter(batch.children)
             yield [_column([next(arrays) for _ in sql]) for sql in selected]
 

@@ -26,6 +26,7 @@ class CsvScan:
     first: Row
     plain: set[int]
     mark: str
+    frugal: bool = False
 
     def batches(self) -> Iterator[list[Column]]:
         """The rows that are not empty. `ScanError` means that the rest needs another reader."""
@@ -57,7 +58,7 @@ class CsvScan:
         options = {"nullstr": f"[{_USUAL_GAPS}]", "decimal_separator": literal(self.mark)}
         names = enumerate(self._names)
         selected = [[name] if at in self.plain else with_hash(name) for at, name in names]
-        return scan(selected, self._rows(self.plain, **options), _THREADS)
+        return scan(selected, self._rows(self.plain, **options), _THREADS, self.frugal)
 
     def _cell_by_cell(self, done: int) -> Iterator[list[Column]]:
         """After `done` rows: numbers where the cells are numbers, and the other cells as text."""
@@ -71,7 +72,8 @@ class CsvScan:
         ]
         rows = self._rows(set()) if self.file.keeps_empty_rows else self._filled_rows()
         rest = f"(FROM {rows} OFFSET {done})" if done else rows
-        return scan(selected, f"(SELECT {', '.join(['*', *numbers])} FROM {rest})", _THREADS)
+        source = f"(SELECT {', '.join(['*', *numbers])} FROM {rest})"
+        return scan(selected, source, _THREADS, self.frugal)
 
     def _with_point(self, name: str) -> str:
         # Where the mark is a comma, a point groups thousands; such a cell is left as text.

@@ -18,6 +18,7 @@ ALWAYS_FREE = 2**27  # bytes, for which nobody need ask the system
 # The bytes that a fit in memory takes at its peak.
 _NUMBER, _TEXT = 8, 120  # as read; a text takes its length too
 _FEATURE = 8  # as encoded: in float64, or twice in float32, for the fit and for its twin
+_READER = 2**26  # DuckDB's buffers, on a large file
 _ROW = 80  # targets, weights and lists of rows
 
 _CONTAINER_LIMITS = "memory.max", "memory/memory.limit_in_bytes"
@@ -65,9 +66,10 @@ class Budget:
 
     def read(self, files: TableFiles) -> Table | None:
         """The table, or None as soon as it is seen not to fit."""
-        if not self._allows(files.estimated_rows * _row_bytes(len(files.names))):
-            return None
         with suppress(_TooLarge):
+            self._spend(min(8 * files.size, _READER))
+            if not self._allows(files.estimated_rows * _row_bytes(len(files.names))):
+                return None
             table = files.read(self._admit)
             self._spend(table.rows * _FEATURE * self._further_features(table))
             return table

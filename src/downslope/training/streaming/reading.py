@@ -11,6 +11,7 @@ from downslope.training.model import Model
 
 def chunks_of(files: TableFiles, task: str, rows: int | None = None) -> Iterator[Table]:
     """The chunks, with reports of progress. `rows` is their total, if that is known."""
+    files.be_frugal()
     done, total = 0, rows or files.estimated_rows
     for chunk in read_ahead(files.chunks()):
         yield chunk
