@@ -124,7 +124,7 @@ def pytorch(job: Job, compiled: bool = False) -> Callable[[], Layers]:
 
 
 def jax_scan(job: Job, rates: list[float] | None = None) -> Callable[[], Layers]:
-    """The whole run in one compiled scan; for several rates, under vmap. Gives the last rate's layers."""
+    """The whole run in one compiled scan. Several rates go under vmap, and the last is given."""
     import jax
     import optax
 

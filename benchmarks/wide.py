@@ -9,8 +9,8 @@ from collections.abc import Iterator
 import contenders
 import numpy as np
 from contenders import Job, synthetic
+from races import HEADER, print_preface, training
 from timing import print_table
-from training import HEADER, blas_peak, training
 
 import downslope as ds
 
@@ -64,18 +64,13 @@ def jobs() -> Iterator[Job]:
     yield job((12, 50, 50, 3), 40, 40_000, epochs=4000)
 
 
-def main() -> None:
-    peak, peers = blas_peak(), {"JAX": contenders.jax_scan}
-    print("Microseconds a step, as median ± half the range of 5.\n")
-    chosen = (job for job in jobs() if any(part in job.title for part in sys.argv[1:] or [""]))
-    print_table(HEADER, (training(job, 1, peak, peers | large_peers(job)) for job in chosen))
-
-
-def large_peers(job: Job) -> dict:
+def peers(job: Job) -> dict:
     """PyTorch's cost for each call keeps it out of the race until steps are long."""
     is_large = job.batch_size * job.objective().start.size > 2e7
-    return {"PyTorch": contenders.pytorch} if is_large else {}
+    return {"JAX": contenders.jax_scan} | ({"PyTorch": contenders.pytorch} if is_large else {})
 
 
 if __name__ == "__main__":
-    main()
+    print_preface()
+    chosen = (job for job in jobs() if any(part in job.title for part in sys.argv[1:] or [""]))
+    print_table(HEADER, (training(job, 1, peers(job)) for job in chosen))
