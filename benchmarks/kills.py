@@ -92,9 +92,9 @@ def trial(fits, writers, kills):
 
 def main(kills=200):
     fits = [fitted(seed) for seed in range(3)]
-    rows = [(writers, kills, *trial(fits, writers, kills)) for writers in (1, 2)]
-    print_table(["Writers at once", "Kills", "Left a stray file", "Runs lost"], rows)
-    sys.exit(any(row[-1] for row in rows))
+    rows = [(writers, kills, *trial(fits, writers, kills), 0) for writers in (1, 2)]
+    print_table(["Writers at once", "Kills", "Left a stray file", "Runs lost", "Goal"], rows)
+    sys.exit(any(lost for *_, lost, _ in rows))
 
 
 if __name__ == "__main__":

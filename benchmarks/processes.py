@@ -4,13 +4,16 @@ DOWNSLOPE_DATA=... python benchmarks/processes.py
 """
 
 import json
+import subprocess
 import sys
 import tempfile
+import time
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 
-from launching import DOWNSLOPE, MEGABYTE, make_table, measure
+from launching import DOWNSLOPE, MEGABYTE, environment, make_table, measure
 from timing import data_folder, print_table, race
 
 ROWS, COLUMNS = 500_000, 50
@@ -25,10 +28,12 @@ print(((Ridge(alpha=1e-9).fit(X, y).predict(X) - y) ** 2).mean())
 """
 
 REPORTS = {
-    "concrete.csv": ["--target", "strength"],
-    "california_housing.csv": ["--target", "median_house_value"],
-    "letterdata.csv": ["--target", "letter"],
-    "mnist_5k.csv.gz": ["--target", "-1"],
+    "penguins.csv": "--target species --hidden 32",
+    "concrete.csv": "--target strength",
+    "california_housing.csv": "--target median_house_value",
+    "bank.csv": "--target y",
+    "letterdata.csv": "--target letter",
+    "mnist_5k.csv.gz": "--target -1 --hidden 64",
 }
 
 
@@ -38,12 +43,12 @@ def seconds(timing):
 
 def start_up():
     commands = {
-        "python -c pass": [sys.executable, "-c", "pass"],
         "import downslope": [sys.executable, "-c", "import downslope"],
         "downslope --help": [*DOWNSLOPE, "--help"],
     }
     timings = race({name: partial(measure, *words) for name, words in commands.items()})
-    print_table(["Start-up", "Seconds"], [(name, seconds(each)) for name, each in timings.items()])
+    rows = [(name, seconds(each), "under 0.25") for name, each in timings.items()]
+    print_table(["Start-up", "Seconds", "Goal"], rows)
 
 
 def fits(path, target, scratch):
@@ -61,11 +66,15 @@ def fits(path, target, scratch):
         one_pass = ["-m", "vowpalwabbit", "--quiet", "--csv", "--csv_header", header, "-d", path]
         contenders["Vowpal Wabbit, one pass"] = [sys.executable, *one_pass]
     timings = race({name: partial(measure, *words) for name, words in contenders.items()}, 3)
-    rows = [
-        (name, seconds(each), f"{each.result.megabytes:.0f}", loss_in(each.result.output))
-        for name, each in timings.items()
-    ]
-    print_table([f"Linear fit, {path.name}", "Seconds", "Peak MB", "Training MSE"], rows)
+
+    def row(name, timing):
+        lead = f"{timing.median / timings['Downslope'].median:.2f}x"
+        goal = "at least 1x" * name.startswith(("pandas", "The same"))
+        usage = f"{timing.result.megabytes:.0f}", loss_in(timing.result.output)
+        return name, seconds(timing), lead, goal, *usage
+
+    header = [f"Linear fit, {path.name}", "Seconds", "Against ours", "Goal", "Peak MB", "MSE"]
+    print_table(header, map(row, timings, timings.values()))
     return timings["Downslope"].result.megabytes
 
 
@@ -78,7 +87,8 @@ def loss_in(output):
 def memory(small, large):
     data = ROWS * COLUMNS * 4 / MEGABYTE
     row = f"{data:.0f}", f"{small:.0f}", f"{large:.0f}", f"{(large - small) / data:.2f}"
-    print_table(["Float32 data, MB", "Peak on a small file", "Peak", "Further, per data"], [row])
+    header = ["Float32 data, MB", "Peak on a small file", "Peak", "Further, per data", "Goal"]
+    print_table(header, [(*row, "at most 3")])
 
 
 def first_runs(scratch):
@@ -87,20 +97,33 @@ def first_runs(scratch):
     def twice(number, job, options):
         words = [*DOWNSLOPE, "fit", job.split()[0], *options, "--out", scratch / "run"]
         env = {"NUMBA_CACHE_DIR": str(scratch / f"cache-{number}")}
-        return job, *(f"{measure(*words, env=env).seconds:.2f}" for _ in range(2))
+        return job, *(f"{measure(*words, env=env).seconds:.2f}" for _ in range(2)), "under 15"
 
     rows = (twice(number, *job) for number, job in enumerate(jobs.items()))
-    print_table(["Fit and report", "First run, with compiling", "Second run"], rows)
+    print_table(["Fit and report", "First run, with compiling, s", "Second run, s", "Goal"], rows)
 
 
 def reports(scratch):
-    def row(name, options):
-        words = [*DOWNSLOPE, "fit", data_folder() / name, *options, "--out", scratch / "run"]
-        both = {"": partial(measure, *words, "--no-report"), "report": partial(measure, *words)}
-        bare, full = (each.median for each in race(both, 1).values())
-        return name, f"{bare:.2f}", f"{full - bare:.2f}"
+    """From the line that says the run is saved, to the exit."""
 
-    print_table(["Table", "Fit, seconds", "The report adds"], map(row, REPORTS, REPORTS.values()))
+    def row(name, options):
+        words = [
+            *DOWNSLOPE,
+            "fit",
+            data_folder() / name,
+            *options.split(),
+            "--out",
+            scratch / "run",
+        ]
+        measure(*words)  # so that nothing is left to compile
+        began = time.perf_counter()
+        with subprocess.Popen(words, stdout=DEVNULL, stderr=PIPE, env=environment()) as child:
+            (saved,) = (time.perf_counter() for line in child.stderr if line.startswith(b"Saved"))
+        ended = time.perf_counter()
+        return f"{name} {options}", f"{saved - began:.2f}", f"{ended - saved:.2f}", "under 2"
+
+    header = ["Table", "Fit, s", "The report adds, s", "Goal"]
+    print_table(header, map(row, REPORTS, REPORTS.values()))
 
 
 def main():

@@ -13,29 +13,40 @@ from timing import print_table
 
 SIZES = (100_000, 1_000_000, 10_000_000)
 COLUMNS = 10
-JOBS = {"linear": [], "32 hidden units, 1 epoch": ["--hidden", "32", "--epochs", "1"]}
+JOBS = {"fit, linear": [], "fit, 32 hidden units, 1 epoch": ["--hidden", "32", "--epochs", "1"]}
 
 
-def rows_for(size, scratch):
+def usages(size, scratch):
+    """What each command takes on a table of so many rows. Every fit must reach the noise."""
     table, run = make_table(scratch / "table.csv", size, COLUMNS), scratch / "run"
-
-    def row(job, usage, loss=""):
-        data = f"{size * (COLUMNS + 1) * 4 / MEGABYTE:.0f}"
-        pace = f"{usage.seconds / size * 1e6:.2f}"
-        return f"{size:,}", data, job, f"{usage.seconds:.2f}", pace, f"{usage.megabytes:.0f}", loss
-
+    quiet, found = ["--out", run, "--no-report", "--json"], {}
     for job, options in JOBS.items():
-        quiet = ["--out", run, "--no-report", "--json"]
-        usage = measure(*DOWNSLOPE, "fit", table, "--target", "y", *options, *quiet)
-        yield row(f"fit, {job}", usage, f"{json.loads(usage.output)['train_loss']:.4f}")
-    yield row("predict", measure(*DOWNSLOPE, "predict", run, table, "--out", scratch / "out.csv"))
+        found[job] = measure(*DOWNSLOPE, "fit", table, "--target", "y", *options, *quiet)
+        if not (loss := json.loads(found[job].output)["train_loss"]) < 1.2:
+            sys.exit(f"{job} ended at a loss of {loss}, where the noise is 1.")
+    return found | {"predict": measure(*DOWNSLOPE, "predict", run, table, "--out", scratch / "out")}
+
+
+def rows(results):
+    """Growth is from the size before. In step with the data, it is no more than that of the rows."""
+    for job in [*JOBS, "predict"]:
+        for before, size in zip([None, *results], results, strict=False):
+            usage, data = results[size][job], size * (COLUMNS + 1) * 4 / MEGABYTE
+            figures = f"{size:,}", f"{data:.0f}", f"{usage.seconds:.2f}", f"{usage.megabytes:.0f}"
+            if before is None:
+                yield job, *figures, "", ""
+                continue
+            earlier = results[before][job]
+            growth = usage.seconds / earlier.seconds, usage.megabytes / earlier.megabytes
+            yield job, *figures, "{:.1f}x, {:.1f}x".format(*growth), f"at most {size / before:g}x"
 
 
 def main(sizes):
-    header = ["Rows", "Float32 MB", "Work", "Seconds", "µs a row", "Peak MB", "MSE (noise: 1)"]
     with tempfile.TemporaryDirectory() as name:
-        list(rows_for(SIZES[0], Path(name)))  # so that no figure includes compiling
-        print_table(header, (row for size in sizes for row in rows_for(size, Path(name))))
+        usages(sizes[0], Path(name))  # so that no figure includes compiling
+        results = {size: usages(size, Path(name)) for size in sizes}
+    header = ["Work", "Rows", "Float32 MB", "Seconds", "Peak MB", "Growth of each", "Goal"]
+    print_table(header, rows(results))
 
 
 if __name__ == "__main__":

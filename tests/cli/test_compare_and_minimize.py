@@ -52,6 +52,18 @@ def test_a_compared_run_is_the_one_that_fit_gives(homes):
     assert (alone["coefficients"], alone["train_loss"]) == (best["coefficients"], best["loss"])
 
 
+def test_with_batches_the_loss_shown_is_the_one_that_runs_are_ranked_by():
+    words = ["compare", "sample:line", "--lr", "0.01,0.1", "--batch-size", "4", "--epochs", "3"]
+    rows = downslope(*words, "--no-report", "--json").json["runs"]
+    lines = [line.split() for line in downslope(*words, "--no-report").out.splitlines()]
+    shown = [float(line[2]) for line in lines if line[:1] in (["1"], ["2"])]
+    assert shown == pytest.approx([row["loss"] for row in rows])
+
+
+def test_a_comparison_needs_a_list():
+    assert "nothing to compare" in downslope("compare", "sample:line", status=2).err
+
+
 def test_a_comparison_with_no_survivor_exits_1():
     done = downslope(
         "compare", "sample:line", "--lr", "1,9", "--steps", "900", "--no-report", status=1

@@ -12,7 +12,7 @@ from downslope.training.saved import load_model, open_saved
 def test_the_reference_line_is_printed_as_a_rule():
     done = fit("sample:line")
     assert "y = 2.98x + 2.00\n" in done.out
-    assert all(part in done.out for part in ("constant guess", "converged", "Chosen", "log scale"))
+    assert all(part in done.out for part in ("constant guess", "converged", "log scale"))
     assert "100 rows" in done.err and "runs/line-1" in done.err and "runs/" not in done.out
 
 
@@ -43,7 +43,7 @@ def test_what_is_typed_reaches_the_run(homes):
         "--loss huber:500 --optimizer adam:beta1=0.8,eps=1e-6 --schedule cosine:0.1:warmup=5 "
         "--lr 0.02 --batch-size 16 --epochs 7 --validation 25% --out run"
     )
-    assert "rate 0.02 on standardised columns" in fit(homes, *typed.split()).out
+    assert "0.02 on standardised columns" in fit(homes, *typed.split()).out
     saved = open_saved("run").reopened()
     settings, objective = saved.run.settings, saved.run.objective
     assert (settings.optimizer.beta1, settings.optimizer.eps, settings.lr) == (0.8, 1e-6, 0.02)
@@ -78,7 +78,7 @@ def test_a_formula_with_a_validation_file():
     Path("t.csv").write_text("t,y\n" + "".join(f"{t},{3 * np.exp(-t / 2)}\n" for t in range(8)))
     words = "t.csv --target y --formula a*exp(-b*t) --start a=1,b=1 --validation t.csv"
     out = fit(*words.split()).out
-    assert "a = 3\n" in out and "b = 0.5\n" in out and "on 8 held-out rows" in out
+    assert "a = 3\n" in out and "b = 0.5\n" in out and "8 held-out rows" in out
 
 
 @pytest.mark.parametrize(
@@ -147,7 +147,10 @@ def test_a_users_own_run_json_is_refused_before_any_work():
         ("homes.csv --target price --out homes.csv", "is a file"),
         ("homes.csv --target price --out homes.csv/run", "is a file"),
         ("homes.csv --target price --validation absent.csv", "No such file"),
-        ("homes.csv --target price --loss binary_cross_entropy", "binary_cross_entropy"),
+        ("homes.csv --target price --loss binary_cross_entropy", "too many to be classes"),
+        ("homes.csv --target price --activation tanh", "--hidden"),
+        ("homes.csv --target price --out=", "empty"),
+        ("sample:line --batch-size 0", "--batch-size must be"),
         ("sample:line --lr fast", "--lr takes a number"),
         ("sample:line --lr -1", "above 0"),
         ("sample:line --lr nan", "finite"),
@@ -168,7 +171,7 @@ def test_a_users_own_run_json_is_refused_before_any_work():
         ("sample:line --validation 1.5", "below 1"),
         ("sample:line --formula a*x --start a", "a=1,b=2"),
         ("sample:line --formula a*x+)", "^"),
-        ("sample:line --sheet 2", "sheet"),
+        ("homes.csv --target price --sheet 2", "sheet"),
         ("sample:line --rate 1", "No such option"),
         ("--resume absent", "no such folder"),
     ],

@@ -87,7 +87,7 @@ def test_a_link_is_written_through_and_a_private_file_stays_private(run, homes):
         "bank.csv --target y",
         "letterdata.csv --target letter --optimizer adam --lr 0.03 --epochs 3",
         "ionosphere.csv --target -1",
-        "mnist_5k.csv.gz --target -1 --hidden 16 --optimizer adam --lr 0.003 --epochs 3",
+        "mnist_5k.csv.gz --target -1 --hidden 16 --optimizer adam --lr 0.01 --epochs 5",
         "ENB2012_data.xlsx --target Y1 --drop Y2 --sheet 0",
     ],
 )

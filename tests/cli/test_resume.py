@@ -2,6 +2,7 @@
 
 import signal
 import subprocess
+import sys
 import time
 from itertools import count
 from pathlib import Path
@@ -9,12 +10,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 from commands import COMMAND, downslope, files_in, fit
+from sklearn.model_selection import GridSearchCV
 
+import downslope as ds
 from downslope.engine import progress
 from downslope.training import checkpoints
 from downslope.training.saved import load_model, open_saved
 
-GIVEN = "--hidden 8 --dropout 0.1 --optimizer adam --lr 0.01 --batch-size 8 --epochs 40 --schedule cosine"
+GIVEN = (
+    "--hidden 8 --dropout 0.1 --optimizer adam --lr 0.01 --batch-size 8 --epochs 40 "
+    "--schedule cosine"
+)
 
 
 class Killed(BaseException):
@@ -46,7 +52,13 @@ def assert_same_runs(folder, other):
 
 
 @pytest.mark.parametrize(
-    "options", [GIVEN, f"{GIVEN} --patience 3", "--hidden 8", "--optimizer momentum", "--l2 0.01"]
+    "options",
+    [
+        GIVEN,
+        f"{GIVEN} --patience 3",
+        "--optimizer momentum --validation 0.2 --batch-size 8",
+        "--l2 0.01",
+    ],
 )
 def test_twice_interrupted_equals_unbroken(homes, options):
     words = [homes, "--target", "sold", *options.split()]
@@ -55,6 +67,20 @@ def test_twice_interrupted_equals_unbroken(homes, options):
     assert open_saved("run").run.stop == "interrupted"
     interrupted("--resume", "run", at=0)
     fit("--resume", "run")
+    assert_same_runs("run", "whole")
+
+
+@pytest.mark.parametrize("stage", ["trying penalties", None, "scoring on held-out rows"])
+def test_an_automatic_network_resumes_from_any_stage(stage):
+    def interrupt(report):
+        if report.stages[:1] == ((stage,) if stage else ()) and not next(hits):
+            signal.raise_signal(signal.SIGINT)
+
+    words, hits = ["sample:digits", "--hidden", "96"], count()
+    whole = fit(*words, "--out", "whole", "--json").json
+    with progress.watching(interrupt):
+        fit(*words, "--out", "run", status=130)
+    assert fit("--resume", "run", "--json").json["scores"] == whole["scores"]
     assert_same_runs("run", "whole")
 
 
@@ -74,6 +100,56 @@ def test_a_checkpoint_saves_the_steps_that_it_holds(homes, monkeypatch):
         fit("--resume", "run")
     assert 0 < held <= done[0]
     assert_same_runs("run", "whole")
+
+
+def test_the_same_command_again_goes_on_from_its_checkpoint(homes):
+    words = [homes, "--target", "price", *GIVEN.split()]
+    fit(*words, "--out", "whole")
+    interrupted(*words, "--out", "run")
+    assert "Resuming" in fit(*words, "--out", "run").err
+    assert_same_runs("run", "whole")
+
+
+def test_a_checkpoint_that_cannot_be_written_is_not_called_saved(homes):
+    Path("run").mkdir()
+    Path("run/run.checkpoint").write_text("mine")
+    done = interrupted(homes, "--target", "price", *GIVEN.split(), "--out", "run")
+    assert "could not be saved" in done.err and "--resume" not in done.err
+    assert Path("run/run.checkpoint").read_text() == "mine"
+
+
+def test_in_python_the_interrupt_is_raised_and_stops_a_grid_search(line):
+    search = GridSearchCV(ds.Regressor(lr=0.01, epochs=900, batch_size=1), {"l2": [0, 1]})
+    with at_report(0, lambda: signal.raise_signal(signal.SIGINT)), pytest.raises(KeyboardInterrupt):
+        search.fit(*line)
+    assert not hasattr(search, "cv_results_")
+
+
+DEAF = """
+import os, signal, sys, time
+from downslope.cli.main import main
+from downslope.training import job
+
+def deaf(problem):
+    try:
+        os.kill(os.getpid(), signal.SIGINT)
+        time.sleep(60)
+    except KeyboardInterrupt:
+        {reaction}
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+job.fit_problem = deaf
+main()
+"""
+
+
+@pytest.mark.parametrize("reaction", ["time.sleep(600)", "raise ImportError from None"])
+def test_an_interrupt_that_a_library_swallows_or_disguises_still_ends_the_fit(reaction):
+    command = [sys.executable, "-c", DEAF.format(reaction=reaction), "fit", "sample:line"]
+    done = subprocess.run([*command, "--out", "run"], capture_output=True, text=True, timeout=100)
+    assert done.returncode == 130 and "Traceback" not in done.stderr
+    assert done.stderr.count("--resume run") == 1
+    assert "y = 2.98x + 2.00" in fit("--resume", "run").out
 
 
 def test_an_interrupted_run_replaces_no_model_and_outlives_another_fit(homes):

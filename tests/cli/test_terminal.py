@@ -32,16 +32,32 @@ def terminal_of(monkeypatch):
 
 
 def test_help_and_version_import_nothing_heavy():
-    code = "import sys; from downslope.cli.main import run; run(['--help']); run(['--version']); print(*sys.modules)"
+    code = "import sys; from downslope.cli.main import run; run(['--help']); run(['--version'])"
+    code += "; print(*sys.modules)"
     out = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert f"downslope {ds.__version__}\n" in out and "minimize" in out
     assert not {"numpy", "rich", "numba", "scipy"} & set(out.splitlines()[-1].split())
 
 
+def test_a_linear_fit_loads_none_of_the_slow_libraries():
+    fit("sample:line")  # so that nothing is left to compile
+    done = process("fit", "sample:line", "--no-report", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    loaded = set(re.findall(r"\| +(\w+)$", done.err, re.MULTILINE))
+    assert "numpy" in loaded and not loaded & {"numba", "scipy", "sklearn", "pandas", "duckdb"}
+
+
+def test_each_setting_is_shown_once_with_the_reason_for_a_chosen_one():
+    out = fit("sample:line", "--optimizer", "adam:beta1=0.8", "--epochs", "30").out
+    block = out.split("Training  ")[1].split("\n\n")[0]
+    shown = dict(re.split(" {2,}", line.strip()) for line in block.splitlines())
+    assert (shown["optimizer"], shown["steps"]) == ("adam (beta1 0.8)", "30")
+    assert re.fullmatch(r"[\d.]+, [a-z ]+.*", shown["rate"])
+
+
 def test_help_lists_every_name():
     words = set(re.findall(r"\w+", downslope("fit", "--help").out))
     assert {*ds.Loss.known, *ds.Optimizer.known, *ds.Schedule.known} <= words
-    assert "himmelblau" in downslope("minimize", "--help").out
+    assert "himmelblau" in downslope("minimize", "-h").out
 
 
 @pytest.mark.parametrize("columns", [40, 60, 80])
@@ -90,6 +106,11 @@ def test_a_reader_that_leaves_is_no_error_and_loses_nothing():
         assert process("predict", "run", "sample:line", stdout=writing).err == ""
     finally:
         os.close(writing)
+
+
+def test_a_closed_standard_error_costs_no_result():
+    done = process("fit", "sample:line", "--json", "--no-report", preexec_fn=lambda: os.close(2))
+    assert done.json["verdict"] == "converged"
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="no device that is always full")

@@ -1,11 +1,14 @@
 """The entry point, and the one place where an outcome becomes an exit status."""
 
 import gc
+import os
+import re
 import signal
 import sys
 import threading
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
 from typing import NoReturn
 
 from downslope.cli import stopping
@@ -14,11 +17,15 @@ from downslope.errors import DivergedError, DownslopeError
 
 DONE, DIVERGED, BAD_INPUT = 0, 1, 2
 BUG = 70  # Python's own status for a traceback is 1, which here means "diverged"
+_SETTING = re.compile(r"^[a-z][a-z0-9_]*(?= must be )")  # as Python spells an option
 
 
 def main() -> NoReturn:
     """Run the command in `sys.argv`, and exit."""
     gc.set_threshold(100_000)  # imports make many objects and no garbage
+    for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
+        if getattr(sys, name) is None:  # the caller closed it
+            setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
     words = sys.argv[1:]
     is_lab = words[:1] == ["lab"]  # for which Ctrl-C is the ordinary end
     heard = threading.Event() if is_lab else stopping.listen()
@@ -54,7 +61,8 @@ def run(words: Sequence[str]) -> int:
     except MemoryError:
         return _complain("Out of memory. Use fewer rows or a smaller model.", BAD_INPUT)
     except DownslopeError as error:
-        return _complain(str(error), DIVERGED if isinstance(error, DivergedError) else BAD_INPUT)
+        message = _SETTING.sub(lambda name: f"--{name[0].replace('_', '-')}", str(error))
+        return _complain(message, DIVERGED if isinstance(error, DivergedError) else BAD_INPUT)
 
 
 def _complain(message: str, status: int) -> int:

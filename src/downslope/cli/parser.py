@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import MISSING, Field, fields
+from pathlib import Path
 from typing import Any, get_args
 
 import click
@@ -64,14 +65,21 @@ class _Command(click.Command):
 
 
 def _parameter(field: Field) -> click.Parameter:
-    kind, value = (*get_args(field.type), field.type)[0], field.metadata["value"]
+    kind: Any = (*get_args(field.type), field.type)[0]  # without its "| None"
+    value = field.metadata["value"]
     if field.metadata["section"] == "Arguments":
         return click.Argument([field.name], field.default is MISSING, type=kind, metavar=value)
     if kind is bool:
         return click.Option([flag(field.name)], is_flag=True)
     if kind == list[str]:
         return click.Option([flag(field.name)], multiple=True)
-    return click.Option([flag(field.name)], type=_whole if kind is int else kind)
+    return click.Option([flag(field.name)], type=_READERS.get(kind, kind))
+
+
+def _path(typed: str) -> Path:
+    if not typed:  # as an unset shell variable gives; pathlib would take it for the working folder
+        raise ValueError("the name is empty.")
+    return Path(typed)
 
 
 def _whole(typed: str) -> int:
@@ -84,6 +92,9 @@ def _whole(typed: str) -> int:
         return int(float(typed)) if is_round else int(typed)
     except ValueError:
         raise ValueError(f"{typed!r} is not a whole number.") from None
+
+
+_READERS: dict[Any, Any] = {int: _whole, Path: _path}
 
 
 def _help_row(field: Field) -> tuple[str, str]:

@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import fields
+from operator import attrgetter
 from typing import Any, TypeVar
 
 from downslope.cli.parser import flag
@@ -72,7 +73,7 @@ def choice(kind: type[N], typed: str) -> N:
     """
     name, *items = (part.strip() for part in re.split("[:,]", typed))
     plain = kind.get(name)
-    known = [field.name for field in sorted(fields(plain), key=lambda field: field.kw_only)]
+    known = [field.name for field in sorted(fields(plain), key=attrgetter("kw_only"))]
     if items and not known:
         raise InputError(f"The {kind.kind} {plain.name} has no settings. Give its name alone.")
     settings = {}

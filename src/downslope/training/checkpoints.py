@@ -95,7 +95,7 @@ def _key(
     held_out: Objective | None = None,
     until: int | None = None,
 ) -> str:
-    origin = [] if start is None else [np.asarray(start)]
+    origin: list[Any] = [] if start is None else [np.asarray(start)]
     if resume is not None:
         origin = [resume.steps, resume.state.params, resume.state.memories]
     checked_on = held_out and held_out.known_fingerprint

@@ -77,7 +77,8 @@ def read_manifest(folder: Path) -> Facts:
     """The checked contents of `run.json`."""
     with reading(folder):
         if not (folder / MANIFEST).is_file():
-            cause = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
+            cause = "it is a file" if folder.is_file() else "there is no such folder"
+            cause = f"it has no {MANIFEST}" if folder.is_dir() else cause
             raise InputError(f"{folder} is not a saved run: {cause}. {_NAME_A_RUN}")
         text = (folder / MANIFEST).read_bytes()
         if not _OUR_MANIFEST.search(text):

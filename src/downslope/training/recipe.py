@@ -50,7 +50,7 @@ class Recipe:
         others = open_table(self.validation, target=options.target) if self.validation else None
         read = TableFiles.read if self.streams is False else Budget(self.memory, options).read
         if not self.streams and (table := read(files)):
-            validation = others and read(others)
+            validation = read(others) if others else None
             if validation or not others:
                 return prepare(table, options, validation)
             del table

@@ -2,7 +2,6 @@
 
 import time
 from contextlib import suppress
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -42,7 +41,7 @@ def contents_of_fit(fit: "Fit", recipe: "Recipe") -> Contents:
     contents = _contents_of(fit.run, fit.diagnosis)
     contents.facts |= {
         "diverged": fit.diverged,
-        "recipe": replace(recipe, options=fit.options).to_json(),
+        "recipe": recipe.settled(fit.problem).to_json(),
         "loss_unit": fit.loss_unit,
         "summary": fit.summary(),
     }
@@ -54,7 +53,7 @@ def contents_of_fit(fit: "Fit", recipe: "Recipe") -> Contents:
 def contents_of_record(record: Record) -> Contents:
     """A record, and an outline of its objectives. This evaluates nothing, so it is quick."""
     objective, batch_size = record.objective, record.settings.batch_size
-    facts = {
+    facts: dict[str, Any] = {
         "objective": outline_of(objective, batch_size),
         "held_out": record.held_out and outline_of(record.held_out, batch_size),
         "formula": _formula_of(objective),

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from downslope.engine.objective import Objective
 from downslope.errors import InputError
-from downslope.tables.files import find_files
+from downslope.tables import find_files
 from downslope.training.absent import Absent
 from downslope.training.folder import Written, require_room, write_folder
 from downslope.training.manifest import (
@@ -119,13 +119,14 @@ class Saved:
     @property
     def source(self) -> str | None:
         """Where a fit's data came from."""
-        return self.recipe and self.recipe.data  # type: ignore[return-value]
+        return self.recipe.data if self.recipe else None
 
     @property
     def inputs(self) -> list[Path]:
         """The files that a fit read, as far as they are still there."""
         found: list[Path] = []
-        for name in filter(None, (self.source, self.recipe and self.recipe.validation)):
+        names = (self.recipe.data, self.recipe.validation) if self.recipe else ()
+        for name in filter(None, names):
             with suppress(InputError, OSError):
                 found += find_files(name)
         return found

@@ -17,10 +17,10 @@ def curve(losses: Array, steps: int, room: int, has_unicode: bool, is_noisy: boo
 
     >>> for line in curve(np.array([8.0, 4, 2, 1]), 4, 21, False, False): print(line)
     8 |*
-      | **
-      |   *
-      |    ****
-    1 |        **
+      | *
+      |  **
+      |    ***
+    1 |       ***
        0  4 steps
     """
     losses, width = losses[np.isfinite(losses)], min(WIDTH, room - LABEL_WIDTH)

@@ -24,7 +24,6 @@ _SETTINGS = {
     "lr": "rate",
     "steps": "steps",
 }
-_LOSSES = {"last_loss": "last loss", "validation_loss": "validation"}
 
 
 def ranking(runs: Comparison, problem: Problem) -> list[Row]:
@@ -46,22 +45,22 @@ def show_ranking(terminal: Terminal, rows: list[Row], is_scaled: bool, best: str
     shared = {_SETTINGS[name]: _setting(rows[0], name) for name in _SETTINGS if name not in varied}
     if is_scaled:
         shared["rate"] = f"{shared.get('rate', 'as below,')} {ON_STANDARDISED}"
-    terminal.say(
-        "Each run", terminal.titled({title: plain(text) for title, text in shared.items()})
-    )
+    terminal.say("Each run", terminal.titled({name: plain(text) for name, text in shared.items()}))
     room = terminal.full_width
     digits = next((n for n in DIGITS if len(_table(rows, varied, n)[0]) <= room), DIGITS[-1])
     terminal.say("", _table(rows, varied, digits, room))
-    terminal.say(
-        "Best", ["None: every run diverged." if rows[0]["verdict"] == "diverged" else best]
-    )
+    has_best = rows[0]["verdict"] != "diverged"
+    terminal.say("Best", [plain(best, "bold cyan") if has_best else "None: every run diverged."])
 
 
 def _table(rows: list[Row], varied: list[str], digits: int, room: int = sys.maxsize) -> list[Text]:
+    is_batched = any(row["batch_size"] != "full" for row in rows)  # one batch's loss says little
+    shown = ("loss" if is_batched else "last_loss", "validation_loss")
+
     def numbers(row: Row) -> list[tuple[str, float]]:
         weights = list((row["coefficients"] or {}).items())
         weights += [("intercept", row["intercept"])] * (row["intercept"] is not None)
-        losses = [(title, row[name]) for name, title in _LOSSES.items() if name in row]
+        losses = [(name.replace("_", " "), row[name]) for name in shown if name in row]
         return losses + weights * (len(weights) <= MOST_WEIGHTS)
 
     def cells(row: Row) -> list[Line]:

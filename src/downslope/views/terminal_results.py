@@ -55,7 +55,8 @@ def show_minimum(terminal: Terminal, run: Run, fix: str) -> None:
     terminal.say("Formula", [f"{formula.text}, from {start}"])
     show_training(terminal, run, is_scaled=False)
     terminal.say("Value", _curve(terminal, run, run.losses))
-    where = [*assignments(formula.named(run.params)), f"where the value is {number(run.loss, 7)}"]
+    where: list[Line] = [*assignments(formula.named(run.params))]
+    where.append(f"where the value is {number(run.loss, 7)}")
     terminal.say("Minimum" if run.diagnosis.verdict == "converged" else "Ended at", where)
     _show_diagnosis(terminal, run.diagnosis, fix)
 

@@ -32,7 +32,8 @@ def show_training(
 def _values(run: Run, is_scaled: bool) -> dict[str, str]:
     values, settings = {"optimizer": described(run.optimizer)}, run.settings
     if not isinstance(run.optimizer, LBFGS):
-        values["lr"] = f"{run.lr:.4g}" + f" {ON_STANDARDISED}" * is_scaled
+        rate = number(run.lr, 3 if "lr" in run.chosen else 7)
+        values["lr"] = f"{rate} {ON_STANDARDISED}" if is_scaled else rate
         values["schedule"] = described(run.schedule)
     if run.objective.n_rows:
         values["batch_size"] = f"{run.batch_size:,}" if run.batch_size else "full"
@@ -41,8 +42,6 @@ def _values(run: Run, is_scaled: bool) -> dict[str, str]:
     values["steps"] = f"{run.steps:,}{length}"
     if settings.clip:
         values["clip"] = f"gradients longer than {settings.clip:g}"
-    if settings.keep_best and run.record.validation.best_params is not None:
-        values["kept"] = (
-            f"the weights of step {run.record.validation.best_step:,}, which validated best"
-        )
+    if settings.keep_best and (checks := run.record.validation).best_params is not None:
+        values["kept"] = f"the weights of step {checks.best_step:,}, which validated best"
     return values
