@@ -57,7 +57,7 @@ class Estimator(Results):
         seed: int = 0,
         random_state: Any = None,
     ) -> None:
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     def fit(
         self,
@@ -97,11 +97,12 @@ class Estimator(Results):
 
     def _adopt(self, learner: Learner, fit: Fit | None, table: Table | None, classes: Any) -> Self:
         """Take on a result. `table` is given if the columns are new."""
+        assert learner.model is not None
         self._learner, self._fit, self.model_ = learner, fit, learner.model
         self._kept: dict[str, Any] = {}
         if table is not None:
             self.n_features_in_ = table.width
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
             if table.named:
                 self.feature_names_in_ = np.array(table.names, object)
             if classes is not None:

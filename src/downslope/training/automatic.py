@@ -64,7 +64,7 @@ def descend_automatically(
     if start is None:
         return job.race(_is_small(job.objective))
     job = replace(job, request=replace(request, start=start))
-    run = job.race(length.pass_work(job.objective) <= BEARABLE_PASS)
+    run = job.race(length.epoch_work(job.objective) <= BEARABLE_PASS)
     scaled = Choice("rescaled", "as the columns or the target are far from unit scale")
     return replace(run, chosen={**run.chosen, "start": str(scaled)})
 
@@ -94,7 +94,7 @@ def _is_network(objective: Objective) -> bool:
 
 
 def _is_small(objective: Objective) -> bool:
-    return objective.start.size <= FEW_PARAMETERS and length.pass_work(objective) <= CHEAP_PASS
+    return objective.start.size <= FEW_PARAMETERS and length.epoch_work(objective) <= CHEAP_PASS
 
 
 def _has_stalled(run: Run) -> bool:

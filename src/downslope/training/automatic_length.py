@@ -20,18 +20,18 @@ def planned_steps(objective: Objective, batch_size: int | None, is_open_ended: b
     # An objective that is worth running on several threads takes its steps in compiled code.
     fewest, most = (5_000, 200_000) if objective.concurrent else (1_000, 20_000)
     wanted = most if is_open_ended else min(max(EPOCHS * epoch, fewest), most)
-    affordable = max(WORK * epoch / pass_work(objective), 2 * FIRST_ROUND)
+    affordable = max(WORK * epoch / epoch_work(objective, epoch), 2 * FIRST_ROUND)
     return max(int(min(wanted, affordable)) // epoch, FEWEST_EPOCHS) * epoch
 
 
 def most_iterations(objective: Objective) -> int:
     """The limit for L-BFGS, which nearly always settles long before it."""
-    return int(np.clip(WORK / pass_work(objective), 500, 5_000))
+    return int(np.clip(WORK / epoch_work(objective), 500, 5_000))
 
 
-def pass_work(objective: Objective) -> float:
-    """Multiply-adds to score every row once."""
-    return max(objective.n_rows, 1) * objective.row_work
+def epoch_work(objective: Objective, steps: int = 1) -> float:
+    """Multiply-adds to score every row once, and to update every parameter this many times."""
+    return max(objective.n_rows, 1) * objective.row_work + 2 * steps * objective.start.size
 
 
 def until_flat(train: Callable[..., Record], settings: Settings, record: Record | None) -> Record:

@@ -222,7 +222,8 @@ def _train_on(client: Any, problem: Problem, start: Array | None) -> tuple[Probl
 def _train(problem: Problem, start: Array | None = None) -> tuple[Problem, Run]:
     options, objective = problem.options, problem.objective
     request = replace(options.request, validation=problem.held_out, start=start)
-    if options.hidden and problem.scaled and request.optimizer in (None, Adam()) and not request.lr:
+    suits_plan = isinstance(request.optimizer, Adam | None) and request.lr is None
+    if options.hidden and problem.scaled and suits_plan:
         return train_network(problem, request)
     if options.hidden and request.optimizer is None:
         return problem, descend_automatically(objective, request)

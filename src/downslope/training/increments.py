@@ -39,7 +39,7 @@ class Learner:
 
     def learn(self, source: Source, options: Options) -> Self:
         """Make one pass over these rows, going on from the last with the optimiser's memory."""
-        examples = Examples.of(source, options, self.model and self.model.target)
+        examples = Examples.of(source, options, self.model.target if self.model else None)
         census, encoding = self._encoding(examples, options)
         data, weighed = self._weighted(encoded(options, encoding, examples), examples, options)
         feed, progress = self._feed(options, encoding, examples, data)

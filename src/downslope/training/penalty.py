@@ -50,7 +50,9 @@ def _separating_loss(problem: Problem) -> float:
     outputs, floor = objective.network.sizes[-1], objective.lowest or 0.0
     guessing = guessing_loss(objective)
     terms = problem.training.evidence * objective.loss.terms(outputs)
-    return floor + min(DOUBTS_PER_PARAMETER * objective.start.size / terms, (guessing - floor) / 2)
+    spare = objective.loss.activation == "softmax"  # one of its scores is redundant
+    free = objective.start.size * (outputs - spare) / outputs
+    return floor + min(DOUBTS_PER_PARAMETER * free / terms, (guessing - floor) / 2)
 
 
 def _has_run_away(run: Run) -> bool:

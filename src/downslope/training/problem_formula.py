@@ -28,7 +28,7 @@ def complete_rows(options: Options, examples: Examples) -> Examples:
 
 
 def has_gaps(table: Table, inputs: Sequence[str], rows: Array) -> Array:
-    return np.array([np.isnan(table.numbers(name, rows)) for name in inputs]).any(axis=0)
+    return np.logical_or.reduce([np.isnan(table.numbers(name, rows)) for name in inputs])
 
 
 def noting_gaps(target: Target, count: int) -> Target:
