@@ -40,7 +40,8 @@ STOPWATCH = """() => {
       afterPaint.port1.onmessage = () => resolve(performance.now() - moved);
       requestAnimationFrame(() => afterPaint.port2.postMessage(0));
     });
-    observer.observe(document.querySelector(".landscape .layer"), { childList: true, subtree: true });
+    const layer = document.querySelector(".landscape .layer");
+    observer.observe(layer, { childList: true, subtree: true });
   });
 }"""
 
@@ -54,7 +55,7 @@ def opened(browser: Browser, address: str = "") -> Iterator[tuple[Page, float]]:
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             page.goto(server.stdout.readline().split()[-1] + address, wait_until="commit")
-            page.wait_for_function("document.querySelector('.walked')", timeout=120_000)
+            page.wait_for_function("() => document.querySelector('.walked')", timeout=120_000)
             yield page, time.perf_counter() - began
         finally:
             page.close()

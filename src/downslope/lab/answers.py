@@ -8,22 +8,20 @@ from downslope.engine.native.memory import Array
 from downslope.engine.optimizers import LBFGS
 from downslope.errors import InputError
 from downslope.instruments.diagnosis import Diagnosis
-from downslope.instruments.landscape import landscape as map_of
 from downslope.instruments.landscape_path import losses_at
 from downslope.lab import limits
 from downslope.lab.arithmetic import worked_step
 from downslope.lab.bench import Bench
+from downslope.lab.ground import ground_under
 from downslope.lab.problems import Posed
 from downslope.lab.scene import Recipe, Scene
 from downslope.training.run import Run, count_steps
-from downslope.views import survey
 from downslope.views.histories import History, chart, in_units, loss_curves, rate_curve
 from downslope.views.labels import arguments, explained, words
 from downslope.views.predictions import model_picture
 from downslope.views.terrain import Trail, own_trail, path_losses, terrain, trail_on
 
 MOST_NAMED = 6  # parameters that get a box for their start
-MOST_WIDENING = 2.5  # of a map's range, to make a unit as long on both axes
 RIVALS = ("sgd", "momentum", "rmsprop", "adam")
 
 Json = dict[str, Any]
@@ -33,9 +31,7 @@ def paths(bench: Bench, scene: Scene) -> Json:
     """All that is redrawn during a drag, and nothing that takes longer than the runs themselves."""
     posed, runs = bench.posed(scene), bench.runs(scene)
     labels, unit = [recipe.label for recipe in scene.runs], posed.loss_unit
-    shown = [
-        _path(scene, posed, run) | {"label": label} for run, label in zip(runs, labels, strict=True)
-    ]
+    shown = [_path(scene, posed, run, label) for run, label in zip(runs, labels, strict=True)]
     if scene.clock == "epoch":
         figure = chart([History(s["label"], s["times"], s["losses"]) for s in shown], "epoch")
     else:
@@ -46,7 +42,7 @@ def paths(bench: Bench, scene: Scene) -> Json:
 
 def landscape(bench: Bench, scene: Scene) -> Json:
     posed, (run, *others) = bench.posed(scene), bench.runs(scene)
-    plane, note = _ground(bench, scene, posed, run)
+    plane, note = ground_under(bench, scene)
     labels = [recipe.label for recipe in scene.runs]
     is_true = posed.is_live and run.params.size <= 2
     trails = [trail_on(plane, run, labels[0])] if is_true else own_trail(plane)
@@ -125,7 +121,7 @@ def _facts(posed: Posed, run: Run) -> Json:
     }
 
 
-def _path(scene: Scene, posed: Posed, run: Run) -> Json:
+def _path(scene: Scene, posed: Posed, run: Run, label: str) -> Json:
     """By the epoch, batch sizes are being compared, so each loss is then taken over all rows."""
     size, by_epoch = run.params.size, scene.clock == "epoch"
     on_all_rows = posed.is_live and (by_epoch or (size == 1 and run.batch_size))
@@ -133,6 +129,7 @@ def _path(scene: Scene, posed: Posed, run: Run) -> Json:
     losses = in_units(losses, posed.loss_unit)
     points = run.path if size == 2 else np.column_stack([run.path, losses]) if size == 1 else None
     return {
+        "label": label,
         "times": _times(scene, run, run.path_steps),
         "points": points if posed.is_live else None,
         "losses": losses,
@@ -153,39 +150,6 @@ def _times(scene: Scene, run: Run, steps: Array) -> Array:
 
 def _index_at(times: Array, time: float) -> int:
     return int(np.searchsorted(times, time, "right")) - 1
-
-
-def _ground(bench: Bench, scene: Scene, posed: Posed, run: Run) -> survey.Ground:
-    if not posed.is_live:
-        if not (plane := posed.given and posed.given.landscape):
-            raise InputError("No landscape was saved with this run.")
-        return survey.Ground(plane, plane.note)
-    if run.params.size > 2:
-        key = ["plane", scene.problem, scene.start, scene.runs[0], scene.grid]
-        return bench.remembered(key, lambda: survey.ground_of(run, side=scene.grid, seconds=0.15))
-    window = scene.window or _window_around(run, is_dragged=scene.start is not None)
-    window = _squared(np.array(window, float), scene.aspect if scene.view == "contour" else None)
-    key = ["map", scene.problem, window.tolist(), scene.grid]
-    return bench.remembered(key, lambda: survey.ground_of(run, window, scene.grid, seconds=0.1))
-
-
-def _window_around(run: Run, is_dragged: bool) -> Any:
-    """A named surface's own range, until the start is moved; otherwise one that holds the path."""
-    if (view := getattr(run.objective, "view", None)) and not is_dragged:
-        return view
-    rough = map_of(run.objective, run, size=3)
-    return [grid[[0, -1]] for grid in (rough.xs, rough.ys) if grid is not None]
-
-
-def _squared(window: Array, aspect: float | None) -> Array:
-    """Widened until a unit is as long across as up, so that gradients cross contours squarely."""
-    if not aspect or window.shape != (2, 2):
-        return window
-    width, height = spans = window[:, 1] - window[:, 0]
-    wanted = np.array([max(width, height * aspect), max(height, width / aspect)])
-    if not (spans > 0).all() or (wanted / spans).max() > MOST_WIDENING:
-        return window
-    return window.mean(axis=1, keepdims=True) + np.outer(wanted, [-0.5, 0.5])
 
 
 def _diagnosis(posed: Posed, recipe: Recipe, diagnosis: Diagnosis) -> Json:

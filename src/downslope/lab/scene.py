@@ -77,7 +77,7 @@ class Recipe(Message):
     lr: float = 0.01
     schedule: str = "constant"
     schedule_settings: Numbers = {}
-    batch_size: int | None = Field(None, ge=1)
+    batch_size: int | None = Field(default=None, ge=1)
     steps: Length = 200
     clip: float | None = None
     keep_best: bool = False

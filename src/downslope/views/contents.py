@@ -1,6 +1,6 @@
 """What a report says about each kind of result."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import Any, NamedTuple
@@ -9,35 +9,19 @@ from downslope.errors import InputError
 from downslope.instruments.diagnosis import Diagnosis, diagnose
 from downslope.instruments.landscape_data import Landscape
 from downslope.instruments.rates import FoundRate
-from downslope.objectives.formula import NamedParameters
 from downslope.training.compare import Comparison
 from downslope.training.fitting import Fit
 from downslope.training.problem import Problem
 from downslope.training.run import Run
-from downslope.views import survey
+from downslope.views import summaries, survey
 from downslope.views.histories import History, chart, loss_curves, rate_curve
-from downslope.views.labels import describe, number, words
+from downslope.views.labels import describe, number
 from downslope.views.predictions import Picture, errors_picture, model_picture, sample_of
+from downslope.views.summaries import Rows, Tile
 from downslope.views.terrain import Trail, animated, own_trail, terrain, trail_on
 from downslope.views.theme import series_colour
 
-Rows = list[tuple[str, ...]]
-
-MOST_PARAMETERS = 40  # that are listed
 MOST_CURVES = 32  # of a comparison; the best are drawn, and all are ranked
-_SETTINGS = {"optimizer": "Optimiser", "lr": "Rate", "l2": "L2 penalty"}
-_SCORES = {
-    "rmse": "RMSE",
-    "r2": "R²",
-    "accuracy": "Accuracy",
-    "balanced_accuracy": "Balanced accuracy",
-}
-
-
-class Tile(NamedTuple):
-    label: str
-    value: str
-    remark: str = ""
 
 
 class Entry(NamedTuple):
@@ -85,13 +69,13 @@ def _run_page(run: Run, unit: float, brief: bool) -> Page:
     page = Page(describe(run.objective), _manner(run), pictures=[curve], notes=run.notes)
     try:
         diagnosis = _diagnosis(run, unit)
-        page = replace(page, diagnosis=diagnosis, tiles=_tiles(run, diagnosis, unit))
+        page = replace(page, diagnosis=diagnosis, tiles=summaries.tiles(run, diagnosis, unit))
     except InputError as error:  # the data is gone or has changed; the history is still true
         return replace(page, notes=[*run.notes, str(error)])
     if brief:
         return page
     pictures, notes = _measured([run], ["path"], unit)
-    tables = {"Settings": _settings(run), "Parameters": _parameters(run)}
+    tables = {"Settings": summaries.settings(run), "Parameters": summaries.parameters(run)}
     pictures = [curve, *pictures[:1], *_models([run]), *pictures[1:]]
     return replace(page, pictures=pictures, tables=tables, notes=[*run.notes, *notes])
 
@@ -111,9 +95,12 @@ def _fit_page(fit: Fit, brief: bool) -> Page:
         f"Predicting {', '.join(target.names)} from {PurePath(problem.training.table.source).name}",
         f"{describe(run.objective)} · {fit.rows:,} rows · {_manner(run)}{scaling}",
         fit.diagnosis,
-        tiles=[*_score_tiles(fit), *_tiles(run, fit.diagnosis, fit.loss_unit)[:2]],
+        tiles=[
+            *summaries.score_tiles(fit),
+            *summaries.tiles(run, fit.diagnosis, fit.loss_unit)[:2],
+        ],
         pictures=[curve, *measured[:1], *([] if brief else _fit_pictures(fit)), *measured[1:]],
-        tables={"Settings": _settings(run), "Coefficients": _coefficients(fit)},
+        tables={"Settings": summaries.settings(run), "Coefficients": summaries.coefficients(fit)},
         notes=[*fit.notes, *notes],
     )
 
@@ -122,10 +109,8 @@ def _comparison_page(comparison: Comparison, unit: float, brief: bool) -> Page:
     label = dict(zip(comparison, comparison.labels, strict=True))
     best, leaders = comparison.best, set(comparison.ranked[:MOST_CURVES])
     drawn = [best, *(run for run in comparison if run in leaders and run is not best)]
-    labels, colour = (
-        [label[run] for run in drawn],
-        {run: series_colour(i) for i, run in enumerate(drawn)},
-    )
+    labels = [label[run] for run in drawn]
+    colour = {run: series_colour(index) for index, run in enumerate(drawn)}
     ranking = [
         Entry(label[run], colour.get(run, "none"), f"{run.steps:,}", unit * run.loss, run.diagnosis)
         for run in comparison.ranked
@@ -204,67 +189,3 @@ def _manner(run: Run) -> str:
 def _loss_caption(run: Run) -> str:
     batch = f", on its batch of {run.batch_size:,} rows" if run.batch_size else ""
     return f"The loss before each step{batch}."
-
-
-def _tiles(run: Run, diagnosis: Diagnosis, unit: float) -> list[Tile]:
-    first = diagnosis.evidence.get("start_loss")
-    began = "" if first is None else f"from {number(first)}"
-    epochs = f"{number(run.epochs)} epochs" if run.objective.n_rows else ""
-    tiles = [
-        Tile("Training loss" if run.objective.n_rows else "Loss", number(unit * run.loss), began),
-        Tile("Steps", f"{run.steps:,}", epochs),
-        Tile("Parameters", f"{run.params.size:,}"),
-    ]
-    if len(run.validation_losses):
-        checks = run.record.validation
-        tiles.append(
-            Tile(
-                "Best validation loss",
-                number(unit * checks.best_loss),
-                f"at step {checks.best_step:,}",
-            )
-        )
-    return tiles
-
-
-def _score_tiles(fit: Fit) -> Iterator[Tile]:
-    for name in (name for name in _SCORES if name in fit.scores):
-        show = {"rmse": number, "r2": lambda r2: number(round(r2, 4))}.get(name, "{:.1%}".format)
-        guess = f"a constant guess: {show(fit.baseline[name])}"
-        yield Tile(f"{_SCORES[name]}, held out", show(fit.scores[name]), guess)
-
-
-def _settings(run: Run) -> Rows:
-    values = {
-        "optimizer": repr(run.optimizer),
-        "lr": number(run.lr),
-        "schedule": run.schedule.name,
-        "batch_size": f"{run.batch_size:,}" if run.batch_size else "all rows",
-        "steps": f"{run.steps:,}",
-        "seed": str(run.settings.seed),
-    }
-    if run.optimizer.stability is None:
-        values = {name: values[name] for name in ("optimizer", "steps")}
-    explained = values | dict(run.chosen)
-    return [(_SETTINGS.get(name) or words(name), text) for name, text in explained.items()]
-
-
-def _parameters(run: Run) -> Rows:
-    objective, params = run.objective, run.params
-    if params.size > MOST_PARAMETERS and not isinstance(objective, NamedParameters):
-        return []
-    return _listed({objective.name_of(index): value for index, value in enumerate(params)})
-
-
-def _coefficients(fit: Fit) -> Rows:
-    if not fit.model or not fit.model.coefficients:
-        return []
-    intercept = (
-        [] if fit.model.intercept is None else [("(intercept)", number(fit.model.intercept, 7))]
-    )
-    return intercept + _listed(fit.model.coefficients)
-
-
-def _listed(values: dict[str, float]) -> Rows:
-    rows: Rows = [(name, number(value, 7)) for name, value in values.items()][:MOST_PARAMETERS]
-    return rows + [(f"and {len(values) - len(rows):,} more", "")] * (len(values) > len(rows))

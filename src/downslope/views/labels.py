@@ -40,8 +40,9 @@ def number(value: float, digits: int = 4) -> str:
 
 
 def arguments(values: Mapping[str, Any]) -> str:
-    """Keyword arguments as they are typed in Python, without those that are None."""
-    return ", ".join(f"{name}={value!r}" for name, value in values.items() if value is not None)
+    """Keyword arguments as they are typed in Python. Of steps and epochs, one is enough."""
+    given = {n: v for n, v in values.items() if v is not None or n not in ("steps", "epochs")}
+    return ", ".join(f"{name}={value!r}" for name, value in given.items())
 
 
 def words(name: str) -> str:

@@ -50,9 +50,8 @@ def _plain(value: Any) -> Any:
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
-    if isinstance(value, np.ndarray | np.generic):
-        has_gaps = value.dtype.kind == "f" and not np.isfinite(value).all()
-        return (
-            np.where(np.isfinite(value), value.astype(object), None) if has_gaps else value
-        ).tolist()
+    if isinstance(value, np.generic):
+        return _plain(value.item())
+    if isinstance(value, np.ndarray):
+        return (np.ma.masked_invalid(value) if value.dtype.kind == "f" else value).tolist()
     return None if isinstance(value, float) and not math.isfinite(value) else value

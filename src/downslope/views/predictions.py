@@ -82,7 +82,8 @@ def errors_picture(
 
 def _over_data(sample: Sample, models: Sequence[Array], frame: Any) -> Spec:
     x = _raw(sample)[:, 0]
-    grid = np.linspace(*(frame[0] if frame else padded(x.min(), x.max(), 0.03)), CURVE_POINTS)
+    left, right = frame[0] if frame else padded(x.min(), x.max(), 0.03)
+    grid = np.linspace(left, right, CURVE_POINTS)
     curves = [sample.predict(params, _as_inputs(sample, grid[:, None])) for params in models]
     figure = fits.fit_over_data(x, sample.truth, grid, curves, (sample.names[0], sample.target))
     if frame:

@@ -28,10 +28,10 @@ def drawable(values: ArrayLike) -> Array:
     return np.where(np.abs(given) < LARGEST, given, np.nan)
 
 
-def padded(low: float, high: float, share: float = 0.05) -> list[float]:
+def padded(low: float, high: float, share: float = 0.05) -> tuple[float, float]:
     """A range with some air at both ends, and never an empty one."""
     air = (high - low) * share or abs(high) * share or 1.0
-    return [float(low - air), float(high + air)]
+    return float(low - air), float(high + air)
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class LossAxis:
     def layout(self) -> dict[str, Any]:
         if self.kind == "log":
             low, high = math.log10(self.low), math.log10(self.high)
-            span = padded(low, high) if high > low else [low - 0.5, high + 0.5]
+            span = padded(low, high) if high > low else (low - 0.5, high + 0.5)
             return {"type": "log", "range": span, **log_ticks(high - low)}
         low, high = self.place([self.low, self.high])
         return {"range": padded(low, high)} | (

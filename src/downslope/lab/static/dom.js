@@ -1,5 +1,6 @@
 // Small helpers for building the page. Text always goes in as text, never as markup.
 
+const GROUPED = new Intl.NumberFormat("en", { maximumFractionDigits: 12 });
 const SVG = "http://www.w3.org/2000/svg";
 
 function fill(element, attributes, children) {
@@ -42,9 +43,7 @@ export function number(value, digits = 4) {
   const size = Math.abs(value);
   if (size && (size < 1e-4 || size >= 1e7))
     return rounded(value, digits).toExponential().replace("+", "");
-  return (size >= 1000 ? Math.round(value) : rounded(value, digits)).toLocaleString("en", {
-    maximumFractionDigits: 12,
-  });
+  return GROUPED.format(size >= 1000 ? Math.round(value) : rounded(value, digits));
 }
 
 /** Call `work` soon, and then at most once in this many milliseconds. */

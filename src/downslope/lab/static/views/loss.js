@@ -1,10 +1,28 @@
 // The loss curves, with a cursor at the moment being looked at.
+//
+// Plotly takes several frames to draw them. So during a drag they are sketched on the layer, and
+// Plotly is called only now and then, to fit the axes.
 
 import { partsOf, svg, throttled } from "../dom.js";
-import { Stage } from "../stage.js";
+import { Stage, through } from "../stage.js";
+
+const REFIT_MS = 600;
 
 export function lossView(card, experiment) {
-  const stage = new Stage(partsOf(card).chart, experiment.signal, cursor);
+  const stage = new Stage(partsOf(card).chart, experiment.signal, marks);
+  let drawn = null;
+
+  function marks() {
+    const figure = experiment.result?.figure ?? drawn;
+    card.classList.toggle("sketched", figure !== drawn);
+    const curves = figure === drawn ? [] : figure.data.filter((trace) => trace.line).map(sketch);
+    return [curves, cursor()];
+  }
+
+  function sketch({ x, y, line }) {
+    const d = through(x.map((step, index) => stage.place([step, y[index]])));
+    return svg("path", { d, stroke: line.color, "stroke-width": line.width });
+  }
 
   function cursor() {
     if (experiment.time >= experiment.end) return [];
@@ -17,12 +35,15 @@ export function lossView(card, experiment) {
 
   function draw() {
     const figure = experiment.result?.figure;
-    if (!figure) return;
-    const showlegend = figure.layout.showlegend && experiment.scene.runs.length === 1; // a race has its own table
+    if (!figure || figure === drawn) return;
+    drawn = figure;
+    // A race has a key of its own.
+    const showlegend = figure.layout.showlegend && experiment.result.runs.length === 1;
     stage.draw({ ...figure, layout: { ...figure.layout, showlegend } }, { hover: true });
   }
 
-  const follow = throttled(draw, 110);
-  experiment.on("paths", () => requestAnimationFrame(follow)); // after the frame that shows the path
-  experiment.on("time", () => stage.repaint());
+  const refit = throttled(draw, REFIT_MS);
+  experiment.on("paths", () => requestAnimationFrame(refit)); // after the frame with the new path
+  experiment.on("paths time", () => stage.repaint());
+  experiment.on("settled", draw);
 }
