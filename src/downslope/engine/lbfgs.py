@@ -52,7 +52,7 @@ def minimise(objective: Objective, start: Array, history: int, take: Take) -> St
             return stop
         gain, point = point.loss - search.point.loss, search.point
         if search.is_exact or (
-            gain <= 100 * search.resolution and (is_measured or not may_measure)
+            not gain > 100 * search.resolution and (is_measured or not may_measure)
         ):
             break
         is_measured = may_measure  # with unlike scales, a plain round can end far from the minimum
