@@ -107,14 +107,8 @@ def reports(scratch):
     """From the line that says the run is saved, to the exit."""
 
     def row(name, options):
-        words = [
-            *DOWNSLOPE,
-            "fit",
-            data_folder() / name,
-            *options.split(),
-            "--out",
-            scratch / "run",
-        ]
+        table = data_folder() / name
+        words = [*DOWNSLOPE, "fit", table, *options.split(), "--out", scratch / "run"]
         measure(*words)  # so that nothing is left to compile
         began = time.perf_counter()
         with subprocess.Popen(words, stdout=DEVNULL, stderr=PIPE, env=environment()) as child:

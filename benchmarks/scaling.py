@@ -28,7 +28,7 @@ def usages(size, scratch):
 
 
 def rows(results):
-    """Growth is from the size before. In step with the data, it is no more than that of the rows."""
+    """Growth is from the size before, and should be no more than that of the rows."""
     for job in [*JOBS, "predict"]:
         for before, size in zip([None, *results], results, strict=False):
             usage, data = results[size][job], size * (COLUMNS + 1) * 4 / MEGABYTE

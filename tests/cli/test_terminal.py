@@ -142,6 +142,16 @@ def test_progress_shows_the_share_the_loss_and_the_time_left(monkeypatch):
     assert line == "Training #####---------------  25%  loss 0.5  30 s left"
 
 
+def test_a_part_of_a_stage_gets_a_bar_only_once_it_has_lasted(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("time.monotonic", iter([0, 5, 5, 7, 7]).__next__)
+        meter, lines = terminal_progress.Meter("Training", is_ascii=True), []
+        for done in (0, 50):
+            meter.take(Progress("training", done, 100, stages=("trying rates",)))
+            lines.append(meter.line().plain)
+    assert lines == ["Trying rates  5 s", "Trying rates ##########----------  50%  2 s left"]
+
+
 def test_a_log_gets_plain_lines_of_progress(monkeypatch):
     monkeypatch.setattr(terminal_progress, "LOG_SECONDS", 0.001)
     monkeypatch.setattr(sys, "stderr", log := io.StringIO())

@@ -16,6 +16,7 @@ from downslope.views.terminal import Terminal, plain
 QUIET_SECONDS = 0.7  # quick work shows nothing
 FRAME_SECONDS = 0.1
 LOG_SECONDS = 10.0
+SETTLED_SECONDS = 1.0  # a part of a stage gets a bar once it has lasted so long
 BAR_WIDTH = 20
 
 
@@ -46,12 +47,16 @@ class Meter:
 
     def __init__(self, activity: str, is_ascii: bool) -> None:
         self._activity, self._marks = activity, "#-" if is_ascii else "━─"
-        self._began = time.monotonic()
+        self._began, self._followed = time.monotonic(), 0
         self._first: tuple[Progress, float] | None = None
         self._latest: tuple[Progress, float] | None = None
 
     def take(self, report: Progress) -> None:
-        now = report._replace(snapshot=None), time.monotonic()
+        """Of several working threads, one is followed until it falls silent."""
+        now, thread = (report._replace(snapshot=None), time.monotonic()), threading.get_ident()
+        if self._latest and thread != self._followed and now[1] - self._latest[1] < SETTLED_SECONDS:
+            return
+        self._followed = thread
         if self._latest is None or not _goes_on(self._latest[0], report):
             self._first = now
         self._latest = now
@@ -63,7 +68,8 @@ class Meter:
             return Text.assemble(self._activity, (elapsed, "dim"))
         (first, since), (report, at) = self._first, self._latest
         name = plain((report.stages or (report.task,))[-1].capitalize())
-        if report.stages or not report.total:  # one short trial after another: a bar would flicker
+        is_fleeting = report.stages and at - since < SETTLED_SECONDS  # a bar would flicker
+        if is_fleeting or not report.total:
             return Text.assemble(name, (elapsed, "dim"))
         share = min(report.done / report.total, 1)
         full = round(share * BAR_WIDTH)
