@@ -31,9 +31,17 @@ def test_formulas(text, start, minimum):
     assert run.params == pytest.approx(minimum, abs=1e-6)
 
 
-def test_a_curved_crease_on_which_lbfgs_stalls():
-    crease = ds.Formula("abs(1 - x) + 10*abs(y - x**2)", start={"x": -1, "y": 2})
-    assert ds.descend(crease).loss < ds.descend(crease, optimizer="lbfgs").loss / 2
+def test_a_crease_on_which_lbfgs_stalls():
+    def creases(p):
+        """|x - 1| + 10 |y - x**2|, many times over."""
+        x, y = p.reshape(2, -1)
+        side = 10 * np.sign(y - x**2)
+        return sum(abs(x - 1) + side * (y - x**2)), np.append(np.sign(x - 1) - 2 * x * side, side)
+
+    function = ds.Function(creases, np.random.default_rng(0).normal(size=220))
+    run = ds.descend(function)
+    assert "stalled" in run.chosen["optimizer"]
+    assert run.loss < ds.descend(function, optimizer="lbfgs").loss / 2
 
 
 @pytest.mark.parametrize(

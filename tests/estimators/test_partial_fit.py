@@ -117,3 +117,15 @@ def test_a_fitted_model_is_moved_gently():
 def test_settings_that_need_the_whole_run_are_refused(line, given):
     with pytest.raises(InputError, match="partial_fit cannot"):
         ds.Regressor(**given).partial_fit(*line)
+
+
+def test_sparse_columns_of_unlike_scales():
+    plain = sparse.random_array((3000, 30), density=0.2, format="csr", rng=0)
+    X, y = (plain * np.logspace(-6, 6, 30)).tocsr(), plain @ np.linspace(-1, 1, 30)
+    assert fed(ds.Regressor(), X, y, 20).score(X, y) > 0.95
+
+
+def test_large_counts():
+    X, y = stream()
+    counts = np.exp(y / 1e4)
+    assert fed(ds.Regressor(loss="poisson"), X, counts, 100).score(X, counts) > 0.99

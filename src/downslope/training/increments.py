@@ -12,6 +12,7 @@ from downslope.engine.schedules import Constant
 from downslope.engine.settings import Settings
 from downslope.errors import DivergedError, InputError
 from downslope.objectives.network import Network
+from downslope.objectives.supervised import Supervised
 from downslope.training.examples import Examples, Source
 from downslope.training.fitting import Fit
 from downslope.training.increments_encoding import Census
@@ -21,6 +22,7 @@ from downslope.training.options import Options
 from downslope.training.problem import Data, Problem, encoded, objective_on
 from downslope.training.problem_encoding import weights_by_class
 from downslope.training.run import Run
+from downslope.training.scores import best_guess
 
 LINEAR_RATE = 0.3  # AdaGrad's, on standardised columns
 LARGEST_BATCH, FEWEST_STEPS = 32, 8  # of a chunk's pass
@@ -94,13 +96,13 @@ class Learner:
         even = data._replace(weights=None if data.weights is None else np.ones(len(examples)))
         objective = objective_on(even, options, encoding, examples)
         problem = Problem(*encoding.parts, options, examples, None, objective, None)
-        settings, start = self._settings(problem), objective.start
+        settings = self._settings(problem)
         if self.model and not _has_same_features(self.model, encoding):
             start = _carried_over(self.model, problem)
         elif self.progress and self.settings and self.settings.optimizer == settings.optimizer:
             return Feed(problem, settings, self.progress[0].step), self.progress
-        elif self.model:
-            start = self.model.params
+        else:
+            start = self.model.params if self.model else _fresh_start(objective)
         feed = Feed(problem, settings, 0)
         return feed, feed.standing_start(objective.checked(start))
 
@@ -119,8 +121,7 @@ class Learner:
         else:
             optimizer = request.optimizer or Adam()
             lr = request.lr or self._safe_rate(optimizer, problem.objective.X)
-        batch = min(-(-len(problem.rows) // FEWEST_STEPS), LARGEST_BATCH)
-        rows = request.rows_per_step if request.batch_size else batch
+        rows = request.rows_per_step if request.batch_size else _batch_size(problem.objective)
         steps = problem.objective.steps_per_epoch(rows)
         return Settings(optimizer, lr, steps, rows, clip=request.clip, seed=request.seed)
 
@@ -131,6 +132,20 @@ class Learner:
         length = max(float((X * X).sum()) / X.shape[0] if type(X) is np.ndarray else 0, X.shape[1])
         safe = (1 - getattr(optimizer, "momentum", 0.0)) / (4 * (length + 1))
         return min(optimizer.usual_rate, safe)
+
+
+def _batch_size(objective: Supervised) -> int:
+    """Every step updates every weight, so rows that touch few of them go in larger batches."""
+    usual = min(-(-objective.n_rows // FEWEST_STEPS), LARGEST_BATCH)
+    return max(usual, int(objective.start.size / objective.row_work / 8))
+
+
+def _fresh_start(objective: Supervised) -> Array:
+    """Counts cannot be standardised, and small steps would take long to reach their level."""
+    start = objective.start.copy()
+    if objective.loss.activation == "exp" and objective.targets.any(axis=0).all():
+        objective.network.layers(start)[-1][1][:] = best_guess(objective)
+    return start
 
 
 def _suits(feed: Feed, options: Options, encoding: Encoding, data: Data) -> bool:
@@ -146,7 +161,9 @@ def _suits(feed: Feed, options: Options, encoding: Encoding, data: Data) -> bool
 
 def _has_same_features(model: Model, encoding: Encoding) -> bool:
     old, new = model.encoder, encoding.encoder
-    return old is new or old.feature_names == new.feature_names
+    return old is new or (
+        old.expansions == new.expansions and np.array_equal(old.numbers, new.numbers)
+    )
 
 
 def _carried_over(model: Model, problem: Problem) -> Array:

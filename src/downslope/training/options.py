@@ -58,6 +58,8 @@ class Options:
     seed: int = 0
 
     def __post_init__(self) -> None:
+        if self.hidden is None:
+            object.__setattr__(self, "hidden", ())
         for name, read in _READERS.items():
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, read(value))
