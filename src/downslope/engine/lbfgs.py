@@ -12,6 +12,7 @@ from downslope.engine.record import Stop
 
 ROUND_STEPS = 60  # after these, a preconditioner is measured again
 MOST_MEASURED = 200  # parameters, for which a whole Hessian is cheap
+_MOST_POLISHED = 2e4  # rows x parameters
 _EPS = np.finfo(np.float64).eps
 Take = Callable[[Array, float, float], Stop | None]
 
@@ -56,6 +57,9 @@ def minimise(objective: Objective, start: Array, history: int, take: Take) -> St
         ):
             break
         is_measured = may_measure  # with unlike scales, a plain round can end far from the minimum
+    is_cheap = objective.n_rows * start.size <= _MOST_POLISHED
+    if objective.convex and objective.smooth and is_cheap and not leaps:
+        point = _polished(objective, point)
     take(point.params, point.loss, _length(point.gradient))  # so the history ends on the last loss
     return "settled"
 
@@ -68,6 +72,19 @@ def _newtons_step(objective: Objective, point: _Point) -> list[_Point]:
         leap = _measure(objective, point.params - stretch @ (stretch.T @ point.gradient))
         left = _length(stretch.T @ leap.gradient)
     return [leap] if left * left <= 1e-4 * _EPS * leap.loss and leap.loss <= point.loss else []
+
+
+def _polished(objective: Objective, point: _Point) -> _Point:
+    """The loss fixes only half of a minimum's digits. Newton's step gets the rest from slopes."""
+    from scipy.sparse.linalg import LinearOperator, cg
+
+    shape = point.params.size, point.params.size
+    with np.errstate(all="ignore"):
+        hessian = LinearOperator(shape, objective.hessian(point.params), dtype=np.float64)
+        move = cg(hessian, point.gradient, rtol=1e-4, maxiter=50)[0]
+        leap = _measure(objective, point.params - move)
+    is_level = leap.loss <= point.loss + 10 * _EPS * abs(point.loss)
+    return leap if is_level and _length(leap.gradient) < _length(point.gradient) / 2 else point
 
 
 def _measured(objective: Objective, point: _Point) -> Array | None:

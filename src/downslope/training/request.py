@@ -78,7 +78,8 @@ class Request:
         """The settings that were given, with those `chosen` for the rest. Given ones win."""
         given = {name: value for name in _PLAIN if (value := getattr(self, name)) is not None}
         if self.batch_size is not None:
-            given["batch_size"] = self.rows_per_step
+            has_own = objective.steps_per_epoch(None) > 1  # such as a DataLoader's
+            given["batch_size"] = self.rows_per_step or (objective.n_rows if has_own else None)
         values = chosen | given
         if values.get("batch_size") and not objective.n_rows:
             raise InputError(

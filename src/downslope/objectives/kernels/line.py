@@ -37,6 +37,8 @@ def dense_line(job: Job, step: Step) -> float:
         return _narrow(job, step)
     if step.size <= width(one):
         return _dense(job, step, one)
+    if step.size <= 2 * width(one):
+        return _dense(job, step, doubled(one))
     return _dense(job, step, doubled(doubled(one)))  # four sums at once, so that none waits
 
 
@@ -44,14 +46,14 @@ def dense_line(job: Job, step: Step) -> float:
 def _dense(job: Job, step: Step, wide: Lanes) -> float:
     params, gradient, values, columns = step.params, step.gradient, job.values, job.columns
     size, scores, slopes, summed = step.size, job.scores, job.slopes, 0.0
-    is_large = job.n_rows * columns > 2**16
+    is_worth_asking = job.n_rows * columns > 2**16 and columns < 32 * job.per_line
     last = (size - 1) & -width(wide)
     bias = where(lane_numbers(wide) == columns - last, 1, wide)  # the intercept's input, 1
     for place in range(0, step.count, BLOCK):
         count, rows, first_row = min(BLOCK, step.count - place), step.rows + place, job.first_row
         read, job.rows_read = job.rows_read, job.rows_read + count
         for i in range(count):
-            if (read + i) % BURST == 0 and is_large:
+            if (read + i) % BURST == 0 and is_worth_asking:
                 prefetch_rows(job, rows + (i + BURST), BURST, width(wide))
             row = values + (first_row + rows[i]) * columns
             products = (load(wide, row + last, columns - last) + bias) * load(wide, params + last)
