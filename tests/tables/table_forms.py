@@ -67,6 +67,20 @@ def totals(label="Total"):
     return [label, f"{sums[0]:.2f}", f"{sums[1]:.0f}", f"{sums[2]:.0f}", "", "", f"{sums[3]:.2f}"]
 
 
+def averages(label):
+    means = [f"{float(cell) / 60:.2f}" if cell else "" for cell in totals("")]
+    return [label, *means[1:4], "2021-01-01", "no", means[6]]
+
+
+def accounting(cell):
+    return f" $ ({grouped(cell[1:])})" if cell.startswith("-") else f" $ {grouped(cell)} "
+
+
+def boxed():
+    lines = ["| " + " | ".join(row) + " |" for row in [HEADER, *clean_rows()]]
+    return "\n".join([lines[0], "|" + "---|" * 7, *lines[1:]])
+
+
 def inserted(row, at=20):
     return [*clean_rows()[:at], row, *clean_rows()[at:]]
 
@@ -81,6 +95,11 @@ def comma(cell):
 
 
 UNITS = ["", "m²", "EUR", "", "", "", "EUR"]
+DATE_SPELLINGS = [
+    *["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%m.%d.%Y", "%m/%d/%y", "%Y/%m/%d", "%Y%m%d"],
+    *["%d-%b-%y", "%d %B %Y", "%b %d, %Y", "%A, %B %d, %Y", "%a %b %d 00:00:00 EST %Y"],
+    *["%Y-%m-%dT00:00:00Z", "%m/%d/%Y 12:00 AM", "%d/%b/%Y:00:00:00 +0000"],
+]
 
 TEXT_FORMS = {
     "semicolons": lambda: as_csv(separator=";"),
@@ -122,6 +141,35 @@ TEXT_FORMS = {
     "average": lambda: as_csv([*clean_rows(), totals(), ["Average", "1", "2", "3", "", "", "4"]]),
     "subtotal": lambda: as_csv(inserted(totals("Ayr Total"))),
     "source line": lambda: as_csv() + "\nSource: land registry\n",
+    "footnotes": lambda: as_csv() + "\nNotes\n1) provisional, see the web\nSource,ONS\n",
+    "total at the top": lambda: as_csv(
+        inserted([*totals()[:4], "2021-01-01", "no", totals()[6]], 0)
+    ),
+    "average in a full row": lambda: as_csv([*clean_rows(), averages("Mittelwert")]),
+    "many comments": lambda: '# a "note\n' * 301 + "\n" + as_csv(),
+    "comment among the rows": lambda: as_csv(inserted(["# second visit"])),
+    "commented header": lambda: "# " + aligned().lstrip(),
+    "loose quote in the title": lambda: '"Homes" sold, "all"\n' + as_csv(),
+    "line break in a name": lambda: as_csv(header=["town", "area\n(m²)", *HEADER[2:]]),
+    "two rows of units": lambda: as_csv(
+        [UNITS, ["", "mean", "sum", "count", "", "", "max"], *clean_rows()]
+    ),
+    "logger's first line": lambda: "TOA5,site,a,b,c,d,e,f,g\n" + as_csv(),
+    "ruled table": boxed,
+    "rule under the names": lambda: as_csv([["-"] * 7, *clean_rows()]),
+    "end-of-file mark": lambda: as_csv() + "\x1a",
+    "index from pandas": lambda: as_csv(
+        [[at * 7 % 60, *row] for at, row in enumerate(clean_rows())], ["", *HEADER]
+    ),
+    "accounting": lambda: as_csv(all_numbers(accounting)),
+    "currency codes": lambda: as_csv(all_numbers(lambda c: "SEK " + c)),
+    "whole amounts with a dash": lambda: as_csv(changed(price=lambda c: c + ",-"), separator=";"),
+    "thousands as k": lambda: as_csv(changed(price=sometimes(lambda c: f"{int(c) / 1000}k"))),
+    "numbers kept as text": lambda: as_csv(all_numbers(lambda c: f'="{c}"')),
+    "unit of two words": lambda: as_csv(changed(area=lambda c: c + " sq ft")),
+    "postcodes": lambda: as_csv(
+        changed(town=dict(zip(TOWNS, ["02134", "94110", "60601"], strict=True)).get)
+    ),
     "joined files": lambda: as_csv(inserted(HEADER)),
     "row labels from R": lambda: as_csv([[f"r{at}", *row] for at, row in enumerate(clean_rows())]),
     "spaces round cells": lambda: as_csv([[f" {c} " for c in row] for row in clean_rows()]),
@@ -163,8 +211,7 @@ TEXT_FORMS = {
     ),
     **{
         f"dates as {spelling}": lambda spelling=spelling: dated(spelling)
-        for spelling in "%d/%m/%Y|%m/%d/%Y|%d.%m.%Y|%m/%d/%y|%Y/%m/%d|%d-%b-%y|%d %B %Y|%b %d, %Y|"
-        "%A, %B %d, %Y|%Y-%m-%dT00:00:00Z|%m/%d/%Y 12:00 AM".split("|")
+        for spelling in DATE_SPELLINGS
     },
 }
 

@@ -1,5 +1,7 @@
 """Large files: many chunks, float32 storage, and surprises near the end."""
 
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -74,6 +76,14 @@ def test_a_late_surprise_loses_no_row(late, value, tmp_path):
     assert_array_equal(table.numbers("a"), np.r_[VALUES[:LATE, 0], value, VALUES[LATE + 1 :, 0]])
 
 
+def test_a_late_row_of_gaps_is_kept_for_predicting(tmp_path):
+    encoder = Encoder.fit(read_table(saved(tmp_path)), drop=["y"])
+    path = saved(tmp_path, ",,,", last=[",,,"])
+    assert_array_equal(read_table(path).numbers("a"), np.delete(VALUES[:, 0], LATE))
+    expected = np.where(np.arange(ROWS) == LATE, np.nan, VALUES[:, 0])
+    assert_array_equal(read_table(path, like=encoder).numbers("a"), expected)
+
+
 def test_a_late_long_row(tmp_path):
     with pytest.raises(InputError, match=f"line {LATE + 4} has more cells"):
         read_table(saved(tmp_path, "1,2,3,4,5"))
@@ -101,7 +111,8 @@ def test_one_pass_over_chunks_equals_the_whole(suffix, tmp_path):
         survey.add(chunk)
         targets.add(chunk)
         sizes.append(chunk.rows)
-    encoder, whole = survey.encoder(), Encoder.fit(frame, target="y")
+    encoder, whole = pickle.loads(pickle.dumps(survey)).encoder(), Encoder.fit(frame, target="y")
+    assert opened.estimated_rows == pytest.approx(ROWS, rel=0.01)
     assert sum(sizes) == ROWS and max(sizes) <= ROWS / 4
     assert encoder.feature_names == whole.feature_names
     assert targets.target().classes == ["-1", "+1"]

@@ -1,16 +1,15 @@
 """From columns to features, and back from JSON."""
 
 import json
-import pickle
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from tables.table_forms import HEADER, all_numbers, as_csv, clean_rows, comma, dated, prepared, save
+from tables.table_forms import save
 
 from downslope.errors import InputError
-from downslope.tables import Encoder, Target, Upload, as_table, giveaways, read_table
+from downslope.tables import Encoder, Target, as_table, giveaways, read_table
 
 
 @pytest.fixture
@@ -168,6 +167,21 @@ def test_date_features_carry_season_weekday_and_hour():
     assert_allclose(fitted, y - np.mean(y), atol=0.03)
 
 
+def test_monthly_dates_get_no_weekday():
+    months = np.datetime64("2015-01") + np.arange(80)
+    assert Encoder.fit({"d": months}).feature_names == [
+        "d (days)",
+        "d (season sin)",
+        "d (season cos)",
+    ]
+
+
+def test_a_column_of_gaps_alone_is_left_out():
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame({"a": pandas.Categorical([np.nan] * 3), "b": [1, 2, 3]})
+    assert Encoder.fit(frame).feature_names == ["b"]
+
+
 def test_frames_lists_and_files_agree(tmp_path):
     pandas, polars = pytest.importorskip("pandas"), pytest.importorskip("polars")
     frame, expected = pandas.DataFrame(mixed()), Encoder.fit(mixed())
@@ -209,55 +223,6 @@ def test_numbers_declared_as_categories():
 def test_data_that_is_no_table(data, message):
     with pytest.raises(InputError, match=message):
         as_table(data)
-
-
-class TestPredicting:
-    def fitted(self, text):
-        encoder, X, _ = prepared(Upload("train.csv", text.encode()))
-        return Encoder.from_json(json.loads(json.dumps(encoder.to_json()))), X
-
-    def encoded(self, encoder, text):
-        return encoder.transform(read_table(Upload("new.csv", text.encode()), like=encoder))
-
-    @pytest.mark.parametrize("trained_header", [HEADER, None])
-    @pytest.mark.parametrize("header", [HEADER, None])
-    @pytest.mark.parametrize("width", [7, 6])
-    @pytest.mark.parametrize("count", [1, 2, 60])
-    def test_with_or_without_header_and_target(self, trained_header, header, width, count):
-        encoder, X = self.fitted(as_csv(header=trained_header))
-        text = as_csv([row[:width] for row in clean_rows(count)], header and header[:width])
-        assert_array_equal(self.encoded(encoder, text), X[:count])
-
-    def test_no_header_and_the_target_first(self):
-        encoder, X, _ = prepared(Upload("t.csv", as_csv(header=None).encode()), column=0)
-        assert_array_equal(self.encoded(encoder, as_csv([clean_rows()[0][1:]], None)), X[:1])
-
-    def test_any_order_and_extra_columns(self, either_size):
-        encoder, X = self.fitted(as_csv())
-        rows = [["x", *row[-2::-1]] for row in clean_rows()]
-        header = ["extra", *(name.title() for name in HEADER[-2::-1])]
-        assert_array_equal(self.encoded(encoder, as_csv(rows, header)), X)
-        assert_array_equal(self.encoded(pickle.loads(pickle.dumps(encoder)), as_csv()), X)
-
-    def test_a_missing_column_is_named(self):
-        encoder, _ = self.fitted(as_csv())
-        with pytest.raises(InputError, match=r"Missing from new\.csv: column 'town'"):
-            self.encoded(encoder, as_csv([row[1:] for row in clean_rows()], HEADER[1:]))
-        with pytest.raises(InputError, match=r"has 2 features.*expecting 6"):
-            self.encoded(encoder, "1,2\n")
-
-    def test_the_stored_spelling_settles_a_lone_row(self, either_size):
-        row = "town;area;price;rooms;sold;garden\nAyr;{};9;1;{};no\n"
-        commas, _ = self.fitted(as_csv(all_numbers(comma), separator=";"))
-        expected = self.encoded(commas, row.format("1200", "2020-02-01"))
-        assert_array_equal(self.encoded(commas, row.format("1.200", "2020-02-01")), expected)
-        for spelling, cell in ("%d/%m/%Y", "01/02/2020"), ("%m/%d/%Y", "02/01/2020"):
-            encoder, _ = self.fitted(dated(spelling))
-            assert_array_equal(self.encoded(encoder, row.format("1200", cell)), expected)
-
-    def test_a_row_of_gaps_gets_a_row(self, either_size):
-        encoder, _ = self.fitted("x,z,y\n1,2,3\n3,6,4\n")
-        assert_array_equal(self.encoded(encoder, "x,z\nNA,?\n3,\n"), [[0, 0], [1, 0]])
 
 
 def test_damaged_json_is_refused_or_harmless():

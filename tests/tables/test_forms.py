@@ -1,4 +1,4 @@
-"""Every ordinary way to save a table gives the clean file's matrix and target."""
+"""Every ordinary way to save a table gives the clean file's matrix, target and model."""
 
 import io
 import os
@@ -8,6 +8,7 @@ from datetime import date
 
 import numpy as np
 import pytest
+from commands import downslope, fit
 from numpy.testing import assert_allclose, assert_array_equal
 from tables.table_forms import (
     HEADER,
@@ -73,7 +74,36 @@ def test_text_form(form, clean, tmp_path, either_size):
     assert_array_equal(encoder.transform(again, Target.fit(again, -1).rows(again)), X)
 
 
-@pytest.mark.parametrize("gap", ["NA", "?", "null", "#DIV/0!", "NaN", "n/a", "-", "None", " "])
+def fitted(path, folder):
+    """The coefficients and intercept that `fit` finds, and what `predict` then gives."""
+    found = fit(path, "--target", "-1", "--json", "--out", folder / "run").json
+    predictions = downslope("predict", folder / "run", path).out.split()[1:]
+    return [*found["coefficients"].values(), found["intercept"]], np.array(predictions, float)
+
+
+@pytest.fixture(scope="module")
+def clean_model(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("clean")
+    return fitted(save(folder, as_csv()), folder)
+
+
+def test_the_clean_model_is_the_least_squares_one(clean, clean_model):
+    X, y = np.c_[clean[1], np.ones(60)], clean[2]
+    assert_allclose(clean_model[1], X @ np.linalg.lstsq(X, y, rcond=1e-9)[0], rtol=1e-6)
+
+
+@pytest.mark.parametrize("form", TEXT_FORMS)
+def test_text_form_through_the_command_line(form, clean_model, tmp_path):
+    weights, predictions = fitted(save(tmp_path, TEXT_FORMS[form]()), tmp_path)
+    if form == "row with no target":
+        predictions = np.delete(predictions, 20)
+    assert_allclose(weights, clean_model[0], rtol=1e-8)
+    assert_allclose(predictions, clean_model[1], rtol=1e-8)
+
+
+@pytest.mark.parametrize(
+    "gap", ["NA", "?", "null", "#DIV/0!", "NaN", "n/a", "-", "None", " ", "#WERT!", "####"]
+)
 def test_gap_markers_are_empty_cells(gap, tmp_path, either_size):
     def with_gaps(mark):
         change = {name: sometimes(lambda _: mark) for name in ("area", "sold")}
@@ -124,6 +154,19 @@ def test_excel_with_a_title_and_a_total(clean, tmp_path):
     assert "Read the sheet 'data', not 'cover'." in read_table(path).notes
 
 
+def test_excel_with_merged_titles_names_and_cells(tmp_path):
+    rows = [["Sales"], [], ["Region", "Size", None, "Price"], [None, "Area", "Rooms", None]]
+    rows += [["North", 50, 2, 1.5], [None, 60, 3, 2.5], ["South", 70, 1, 3.5], [None, 80, 5, 4.5]]
+    path = workbook(tmp_path / "a.xlsx", sales=rows)
+    book = pytest.importorskip("openpyxl").load_workbook(path)
+    for cells in ["A1:D1", "A3:A4", "B3:C3", "D3:D4", "A5:A6", "A7:A8"]:
+        book.active.merge_cells(cells)
+    book.save(path)
+    table = read_table(path)
+    assert table.names == ["Region", "Area", "Rooms", "Price"]
+    assert_array_equal(Target.fit(table, "Region").encode(table), [0, 0, 1, 1])
+
+
 def test_choice_of_sheet(clean, tmp_path):
     path = workbook(
         tmp_path / "a.xlsx", old=[["a", "b"], *[[1, 2]] * 9], new=[HEADER, *typed_rows()]
@@ -133,6 +176,24 @@ def test_choice_of_sheet(clean, tmp_path):
     assert_same(prepared(path, sheet=-1), clean)
     with pytest.raises(InputError, match=r"Unknown sheet 'neu'.*old, new"):
         read_table(path, sheet="neu")
+
+
+def test_partitions_are_columns(tmp_path):
+    frame = pytest.importorskip("pandas").DataFrame(typed_rows(), columns=HEADER)
+    frame.to_parquet(tmp_path / "homes", partition_cols=["town"])
+    (tmp_path / "homes" / "_SUCCESS").touch()
+    table = read_table(tmp_path / "homes", target="town")
+    target = Target.fit(table, "town")
+    towns = dict(zip(table.numbers("price"), target.decode(target.encode(table)), strict=True))
+    assert towns == dict(zip(frame.price, frame.town, strict=True))
+    assert "town" not in read_table(tmp_path / "homes" / "town=Ayr").names
+
+
+def test_pieces_with_a_header_in_the_first_alone(clean, tmp_path):
+    save(tmp_path, as_csv(clean_rows()[:30]), "a.csv")
+    save(tmp_path, as_csv(clean_rows()[30:], None), "b.csv")
+    save(tmp_path, "", "c.csv")
+    assert_same(prepared(tmp_path), clean)
 
 
 def test_folder_and_pattern_of_mixed_files(clean, tmp_path, either_size):

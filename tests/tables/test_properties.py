@@ -75,6 +75,29 @@ def count_survivors(seeds, folder, contents):
     return survivors
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_labels_survive_any_encoding(encoding, tmp_path):
+    words = ["é", "Málaga", "€", "°C", "µg/m³", "£", "Größe", "%", "a b"]
+    words += ["東京", "✅", "Ыб", "😀"] * (encoding != "cp1252")
+    for seed in range(60):
+        rng = random.Random(seed)
+        labels = rng.sample(words, 2) * rng.choice([1, 2, 40])
+        text = as_csv(list(enumerate(labels)), ["n", "kind"])
+        table = read_table(save(tmp_path, text.encode(encoding)))
+        assert Target.fit(table, "kind").classes == sorted(labels[:2]), seed
+
+
+def test_no_row_of_a_clean_table_is_taken_for_a_header_or_a_total(tmp_path):
+    for seed in range(300):
+        rng = np.random.default_rng(seed)
+        shape = rng.integers(8, 40), rng.integers(2, 6)
+        cells = rng.integers(0, rng.choice([2, 5, 100]), shape) * rng.choice([1, 0.5, 1000])
+        cells = np.sort(cells, axis=0) if seed % 3 == 0 else cells
+        header = [f"x{at}" for at in range(shape[1])] if seed % 2 else None
+        table = read_table(save(tmp_path, as_csv(cells.tolist(), header)))
+        assert (table.rows, table.header) == (len(cells), header), seed
+
+
 def test_random_styles_are_read_exactly(tmp_path):
     check_round_trips(range(300), tmp_path)
 

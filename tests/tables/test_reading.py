@@ -40,6 +40,12 @@ def column(*cells, separator=","):
         "12.5 %": 12.5,
         "1,5e3": 1500,
         ".5": 0.5,
+        "$ (7.50)": -7.5,
+        "(3.2)%": -3.2,
+        " $ -  ": 0,
+        "24,-": 24,
+        "$1.5M": 1.5e6,
+        "2B": np.nan,
         "2020_01": np.nan,
         "1,2,3": np.nan,
         "1.2.3": np.nan,
@@ -84,6 +90,64 @@ def test_dates_agree_with_the_standard_library():
         ]:
             found = parse_date(moment.strftime(spelling), day_first=True)
             assert found == pytest.approx(seconds / 86400, abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("text", "day"),
+    {
+        "2021Q3": "2021-07-01",
+        "Q4 2021": "2021-10-01",
+        "2021-W02": "2021-01-11",
+        "Feb-19": "2019-02-01",
+        "3/2020": "2020-03-01",
+        "14. März 2021": "2021-03-14",
+        "1er août 2021": "2021-08-01",
+        "3 de enero de 2021": "2021-01-03",
+        "12/25/58": "1958-12-25",
+    }.items(),
+)
+def test_date_spellings(text, day):
+    assert parse_date(text) == np.datetime64(day).astype(int)
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    ["{n}.5{star}", "{n} {unit}", "{sign}{n}", "{n}/{other}/2020", "{year}-03-{n:02}"],
+)
+def test_numbers_or_dates_that_disagree_are_refused_and_not_made_categories(spelling):
+    def cell(n, odd):
+        first, second = (n, 3) if odd or "other" not in spelling else (3, n)
+        parts = {"star": "*" * odd, "unit": ["kg", "lb"][odd], "sign": "$€"[odd], "year": 19 + odd}
+        return spelling.format(n=first, other=second, **parts)
+
+    with pytest.raises(InputError, match="column 'x'"):
+        Encoder.fit(column(*[cell(n, n % 2) for n in range(1, 29)]))
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        (["02134", "94110", "02134"], "category"),
+        (["01", "12", "07"], "number"),
+        (["0830", "1745", "0905"], "number"),
+        (["00012", "00450", "00007"], "number"),
+        ([f"{n:04}" for n in range(970, 1020)], "number"),
+        (["20200131", "20200229", "20211201"], "date"),
+        (["20200131", "20200230", "20211201"], "number"),
+    ],
+)
+def test_digits_that_are_codes_or_dates(cells, kind, either_size):
+    assert column(*cells).meaning(0).kind == kind
+
+
+def test_serial_numbers_are_pointed_out():
+    notes = Encoder.fit(column(*range(43_800, 44_800, 50))).notes
+    assert notes == ["Read as numbers, though they may be dates that lost their format: x."]
+
+
+def test_the_target_s_name_shows_the_header():
+    text = b"colour,class\nred,a\ncolour,b\nred,a\n"
+    assert read_table(Upload("t.csv", text), target="class").names == ["colour", "class"]
 
 
 def test_dates_that_read_two_ways_are_refused_unless_something_settles_them():
@@ -132,6 +196,12 @@ def test_a_fault_in_a_dropped_column_is_no_fault():
         ("colour,size\nred,big\nred,small\nblue,big\n", ["colour", "size"], 3),
         ("red,big\nred,small\nblue,big\n", ["column0", "column1"], 3),
         ("x,y\n1,2\n", ["x", "y"], 1),
+        ("400,410,420,y\n" + "0.1,0.3,0.2,a\n0.2,0.1,0.4,b\n" * 3, ["400", "410", "420", "y"], 6),
+        ("g,2020-01-01,2020-02-01\na,1,2\nb,3,4\n", ["g", "2020-01-01", "2020-02-01"], 2),
+        ("male,age\nmale,3\nfemale,4\nmale,6\n", ["male", "age"], 3),
+        ("g;x;y;n\n" + "a;1,5;2,5\nb;2,5;3,5;hi\n" * 7, ["g", "x", "y", "n"], 14),
+        ("tags,y\na;b;c,1\nd;e;f,2\n", ["tags", "y"], 2),
+        ("x,z,y\n1,1,5\n3,1,6\n1,3,8\n3,3,9\n2,2,7\n", ["x", "z", "y"], 5),
         ("m,g\nm,g\n1,2\n3,4\n", ["m", "g"], 2),
         ("Site,Leeds\nRows,3\n\nx,y\n1,2\n3,4\n5,6\n", ["x", "y"], 3),
         (",a,a,A\n0,1,2,3\n", ["column0", "a", "a_2", "A"], 1),
@@ -154,6 +224,10 @@ def test_header_and_rows(text, names, rows):
         (b"", "is empty"),
         (b"a,b\n", "no rows"),
         (b"a,b\n1,2\n3,4,5\n6,7\n", "line 3 has more cells"),
+        (b"g,x,y\nSmith, J,1.5,2\n" + b"a,1.5,2\n" * 5, "line 2 has more cells"),
+        (b"x   z   y\n1.5 2   3\n2.5     4\n3.5 1   7\n", "line 3 has 2 of 3 cells"),
+        (b'{"x": 1, "y": 2}\n' * 5, "not a table"),
+        ("a,b\n1,2\n".encode("utf-16-le"), "encoding that is not known"),
         (b'a,b\n1,2\n"3,4\n5,6\n', "line 3 opens a quote"),
         (gzip.compress(as_csv().encode())[:200], "Cannot read"),
         (bytes(range(256)) * 9, "not a table"),

@@ -42,6 +42,9 @@ class Delimited(Part):
         self._kept = self.choose_columns(layout, columns)
         self._notes, self.estimated_rows = list(layout.notes), self._file.estimate_lines()
         self._plain: set[int] = set()
+        # In a file of inputs alone, `,,` is a row with none known. Beside targets it is a spacer.
+        like = self.request.like
+        self._keep_empty = like is not None and set(like.targets).isdisjoint(self.known_positions())
         if not self.request.large:
             self._whole = list(self._python_chunks(self._notes))
             columns = list(self._whole[0].columns) if self._whole else columns
@@ -85,8 +88,8 @@ class Delimited(Part):
         file, width, done = self._file, self._layout.width, 0
         if file.encoding == "utf_8" and file.separator != SPACES and width > 1:
             with suppress(ScanError):
-                plain = self._plain, self._plain_mark
-                scan = CsvScan(file, self._skipped_rows, self._first, *plain, self.request.frugal)
+                reading = self._plain, self._plain_mark, self._keep_empty, self.request.frugal
+                scan = CsvScan(file, self._skipped_rows, self._first, *reading)
                 for columns in scan.batches():
                     yield Table(columns, source=self.source, first_row=done)
                     done += len(columns[0])
@@ -96,9 +99,8 @@ class Delimited(Part):
     def _python_chunks(
         self, notes: list[str], done: int = 0, size: int | None = None
     ) -> Iterator[Table]:
-        rows = islice(
-            self._file.rows(self._skip, self._layout.width, self.width, notes), done, None
-        )
+        every = self._file.rows(self._skip, self._layout.width, self.width, self._keep_empty, notes)
+        rows = islice(every, done, None)
         while batch := list(islice(rows, size)):
             lines, cells = zip(*batch, strict=True)
             columns = [

@@ -12,7 +12,7 @@ from downslope.tables.header import Row
 from downslope.tables.scan import ScanError, connect, literal, path_literal, scan, with_hash
 from downslope.tables.text import TextFile, is_gzip
 
-_BUFFER = 2**22  # bytes
+_BUFFER = 2**22  # bytes; at a quarter of this, a scan takes half as long again
 _THREADS = 2  # each holds about 50 MB of buffers
 _USUAL_GAPS = "'', 'NA', '?', 'null', 'NULL', 'N/A', '#N/A'"
 
@@ -26,6 +26,7 @@ class CsvScan:
     first: Row
     plain: set[int]
     mark: str
+    keep_empty: bool  # rows of bare separators, which are then left to the other reader
     frugal: bool = False
 
     def batches(self) -> Iterator[list[Column]]:
@@ -40,7 +41,7 @@ class CsvScan:
             is_read = True
         if not is_read:
             rest = self._cell_by_cell(done)
-            yield from _until_empty_row(rest) if self.file.keeps_empty_rows else rest
+            yield from _until_empty_row(rest) if self.keep_empty else rest
 
     @property
     def _names(self) -> list[str]:
@@ -70,7 +71,7 @@ class CsvScan:
             [f"n{at}", other.format(at)] if at in self.plain else with_hash(name)
             for at, name in enumerate(self._names)
         ]
-        rows = self._rows(set()) if self.file.keeps_empty_rows else self._filled_rows()
+        rows = self._rows(set()) if self.keep_empty else self._filled_rows()
         rest = f"(FROM {rows} OFFSET {done})" if done else rows
         source = f"(SELECT {', '.join(['*', *numbers])} FROM {rest})"
         return scan(selected, source, _THREADS, self.frugal)

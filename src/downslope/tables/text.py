@@ -39,7 +39,6 @@ class TextFile:
 
     def __init__(self, path: Path, source: str, like: Schema | None = None) -> None:
         self.path, self.source = path, source
-        self.keeps_empty_rows = like is not None
         self.encoding = self._find_encoding()
         with self._open_text() as text:
             self._comments = max(0, sum(1 for _ in takewhile(_COMMENT.match, text)) - 1)
@@ -108,18 +107,18 @@ class TextFile:
         return rows, lines
 
     def rows(
-        self, skip: int, width: int, needed: int, notes: list[str]
+        self, skip: int, width: int, needed: int, keep_empty: bool, notes: list[str]
     ) -> Iterator[tuple[int, Row]]:
         """Each row after `skip` lines that is not empty, with its line, filled out to `width`.
 
         One with fewer than `needed` cells is noted. An empty line in a table of one column is a
-        gap, and so are bare separators in a file to predict for, unless no data follows.
+        gap, and so with `keep_empty` are bare separators, unless no data follows.
         """
         short: list[int] = []
         empty: list[tuple[int, Row]] = []
         for line, row in self._records(skip, width):
             if is_blank(row) and (width > 1 or row != [""]):
-                is_gaps = self.keeps_empty_rows and len(row) == width and not "".join(row).strip()
+                is_gaps = keep_empty and len(row) == width and not "".join(row).strip()
                 empty += [(line, [""] * width)] * (is_gaps or width == 1)
                 continue
             if len(row) != width:
