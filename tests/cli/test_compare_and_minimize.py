@@ -60,6 +60,21 @@ def test_with_batches_the_loss_shown_is_the_one_that_runs_are_ranked_by():
     assert shown == pytest.approx([row["loss"] for row in rows])
 
 
+def test_the_best_runs_options_give_that_run_in_fit():
+    words = [
+        "compare",
+        "sample:diabetes",
+        "--optimizer",
+        "sgd,adam",
+        "--steps",
+        "40",
+        "--no-report",
+    ]
+    best = downslope(*words).out.split("\nBest")[1].split()
+    alone = fit("sample:diabetes", *best, "--steps", "40", "--json").json
+    assert alone["train_loss"] == downslope(*words, "--json").json["runs"][0]["loss"]
+
+
 def test_a_comparison_needs_a_list():
     assert "nothing to compare" in downslope("compare", "sample:line", status=2).err
 

@@ -1,6 +1,7 @@
 """`downslope compare`."""
 
 from dataclasses import replace
+from typing import Any
 
 from downslope.cli import settings, syntax
 from downslope.cli.arguments import Compare
@@ -14,7 +15,7 @@ from downslope.training.destination import Destination
 from downslope.training.folder import Written
 from downslope.views.terminal import Terminal
 from downslope.views.terminal_progress import showing_progress
-from downslope.views.terminal_ranking import ranking, show_ranking
+from downslope.views.terminal_ranking import Row, ranking, show_ranking
 from downslope.views.terminal_results import show_problem
 
 
@@ -54,8 +55,16 @@ def run(arguments: Compare) -> int:
     if arguments.json:
         terminal.json({"runs": rows})
     else:
-        best = {name: rows[0][name] for name in grid}
+        best = _to_repeat(rows[0], arguments)
         show_ranking(terminal, rows, problem.scaled, syntax.options(best))
     if destination:
         end(terminal, arguments, runs, Written(destination.folder))
     return DIVERGED if rows[0]["verdict"] == "diverged" else DONE
+
+
+def _to_repeat(row: Row, arguments: Compare) -> dict[str, Any]:
+    """The settings with which `fit` takes the same steps: it might choose others."""
+    if row["optimizer"].startswith("lbfgs"):
+        return {"optimizer": row["optimizer"]}
+    names = [*settings.AXES, *([] if arguments.steps or arguments.epochs else ["steps"])]
+    return {name: row[name] for name in names if (name, row[name]) != ("schedule", "constant")}

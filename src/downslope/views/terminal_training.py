@@ -11,6 +11,10 @@ from downslope.views.terminal import Terminal, plain
 from downslope.views.terminal_words import ON_STANDARDISED, described
 
 _TITLES = {"lr": "rate"}
+_CUT_SHORT = {
+    "patience": "until the validation loss stopped falling",
+    "blew_up": "until the numbers stopped being finite",
+}
 
 
 def show_training(
@@ -22,6 +26,8 @@ def show_training(
     rows = {}
     for name in values | dict(run.chosen):
         chosen, _, reason = run.chosen.get(name, "").partition(", ")
+        if name == "steps":
+            reason = _CUT_SHORT.get(run.stop, reason)
         title = _TITLES.get(name, name.replace("_", " "))
         rows[title] = Text.assemble(
             plain(values.get(name, chosen)), plain(f", {reason}" * bool(reason), "dim")
