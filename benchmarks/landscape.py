@@ -114,11 +114,16 @@ def memory(build: Callable) -> list[str]:
         peaks.append(
             float(subprocess.check_output([sys.executable, "-c", code], cwd=Path(__file__).parent))
         )
-    name = type(build(*dense_task())).__name__
-    return [name, *(f"{peak:.0f} MiB" for peak in peaks), f"{peaks[1] / peaks[0] - 1:+.1%}", "none"]
+    return [
+        build.__name__.replace("_", " "),
+        *(f"{peak:.0f} MiB" for peak in peaks),
+        f"{peaks[1] / peaks[0] - 1:+.1%}",
+        "none",
+    ]
 
 
 def main() -> None:
+    peaks = [*map(memory, (as_supervised, as_torch_model))]  # first: a child inherits our peak
     print_table(
         ["Plane", "Ours", "Peers", "Gain", "Goal", "Largest error in a cell"],
         speeds("784-128-10, 2,000 rows", dense_task, 41, {as_supervised: 10, as_torch_model: 3})
@@ -126,7 +131,7 @@ def main() -> None:
     )
     print_table(
         ["Peak memory of the process", "11 x 11", "81 x 81", "Growth", "Goal"],
-        map(memory, (as_supervised, as_torch_model)),
+        peaks,
     )
 
 
