@@ -30,29 +30,32 @@ _FEW_LABELS = 30  # a target with no more in its first rows is kept as typed
 
 class Delimited(Part):
     def open(self) -> None:
-        self._file = TextFile(self.path, self.source, self.request.like)
-        head, lines = self._file.head()
-        self._layout = layout = self.layout(head)
-        self._skip = lines[layout.start]
-        self._skipped_rows = lines[0] + layout.start
-        body = [row for row in head[layout.start :] if not is_blank(row)]
-        rows = [row + [""] * (layout.width - len(row)) for row in body]
-        self._first = rows[0] if rows else [""] * layout.width
-        columns = [Column.of_text([row[at] for row in rows]) for at in range(layout.width)]
-        self._kept = self.choose_columns(layout, columns)
-        self._notes, self.estimated_rows = list(layout.notes), self._file.estimate_lines()
+        like = self.request.like
+        self._file = TextFile(self.path, self.source, like)
+        columns = self._read_head()
+        self._kept = self.choose_columns(self._layout, columns)
+        self._notes, self.estimated_rows = list(self._layout.notes), self._file.estimate_lines()
         self._plain: set[int] = set()
         # In a file of inputs alone, `,,` is a row with none known. Beside targets it is a spacer.
-        like = self.request.like
         self._keep_empty = like is not None and set(like.targets).isdisjoint(self.known_positions())
         if not self.request.large:
             self._whole = list(self._python_chunks(self._notes))
             columns = list(self._whole[0].columns) if self._whole else columns
-            self._kept = self.choose_columns(layout, columns)
+            self._kept = self.choose_columns(self._layout, columns)
         # Semicolons hint at a decimal comma, but what a model was fitted on says more.
-        self._mark = usual_mark(columns, self._file.separator == ";" and not self.request.like)
+        self._mark = usual_mark(columns, self._file.separator == ";" and not like)
         if self.request.large:
             self._plain = self._plain_columns(columns)
+
+    def _read_head(self) -> list[Column]:
+        """Find where the data starts. Gives its first rows."""
+        head, lines = self._file.head()
+        self._layout = layout = self.layout(head)
+        self._skip, self._skipped_rows = lines[layout.start], lines[0] + layout.start
+        body = [row for row in head[layout.start :] if not is_blank(row)]
+        rows = [row + [""] * (layout.width - len(row)) for row in body]
+        self._first = rows[0] if rows else [""] * layout.width
+        return [Column.of_text([row[at] for row in rows]) for at in range(layout.width)]
 
     @property
     def _plain_mark(self) -> str:

@@ -173,10 +173,10 @@ class TableFiles:
 
     def _compacted(self, chunks: Iterator[Table]) -> Iterator[Table]:
         """The chunks as they are if they make a small table, else with features in float32."""
-        rows = 0
+        rows, expected = 0, self.estimated_rows
         for chunk in chunks:
             rows += chunk.rows
-            is_small = max(rows, self.estimated_rows) * chunk.width <= _EXACT_CELLS
+            is_small = max(rows, expected) * chunk.width <= _EXACT_CELLS
             exact = range(chunk.width) if is_small else self._targets or [chunk.width - 1]
             columns = [c if at in exact else c.compact() for at, c in enumerate(chunk.columns)]
             yield replace(chunk, columns=columns)

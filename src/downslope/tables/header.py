@@ -166,9 +166,8 @@ class Head:
         if all(1900 < value < 2100 and value.is_integer() for value in values):
             return sum(1900 < other < 2100 for other in others) < len(others) / 4
         if values[:5] == [0, 1, 2, 3, 4][: len(values)] and cells[0] == "0":
-            return (
-                len(values) >= 5 or sum(not c.strip().isdecimal() for c in below) > len(below) / 2
-            )
+            decimals = sum(not cell.strip().isdecimal() for cell in below)
+            return len(values) >= 5 or decimals > len(below) / 2
         is_far_above = values[0] > max(others) + 10 * (max(others) - min(others))
         return is_far_above and len(values) > 2 and len(self._rows) > 5
 

@@ -94,7 +94,7 @@ def _header_like(head: Head, rows: dict[int, Row], like: Schema) -> int | None:
 
 def _full_header(rows: dict[int, Row], top: int, units: list[int]) -> Row:
     """The names. Where they have blanks, a header of two rows has the others in its other row."""
-    header = [rows[top][0].removeprefix("# "), *rows[top][1:]]
+    header = [re.sub(r"^# (?=\S+$)", "", rows[top][0]), *rows[top][1:]]
     header = header[1:] if _is_commented(rows, top) else header
     upper, lower = (rows.get(top - 1, []), header) if not units else (header, rows[units[0]])
     pairs = [(a.strip(), b.strip()) for a, b in zip_longest(upper, lower, fillvalue="")]

@@ -20,6 +20,7 @@ _SUMMARY = re.compile(
     r"|mittelwert|durchschnitt|moyenne|media|média|promedio|gemiddelde|среднее|平均)\W*"
     r"|totals? .*|.* totals?"
 )
+_STATISTICS: dict[str, Callable] = {"median": np.median, "min": np.min, "max": np.max, "count": len}
 _LABEL_COLUMNS = 10
 FEWEST_ROWS = 3  # that a total is believed of
 
@@ -41,7 +42,7 @@ def is_last_total(table: Table, row: int, earlier_sums: list[float]) -> bool:
         _has_odd_blank(table, [row])
         or table.meaning(position).kind != "category"
         or _is_summary_word(_label(table, row - 1)[1])
-        or _count_matches(table, row, _is_statistic)
+        or _count_matches(table, row, lambda _, *cells: _is_statistic(label, *cells))
     ):
         return True
     sums = _count_matches(table, row, lambda at, *cells: _is_sum(earlier_sums[at], *cells))
@@ -55,18 +56,19 @@ def is_last_total(table: Table, row: int, earlier_sums: list[float]) -> bool:
 def inner_totals(table: Table) -> list[int]:
     """Rows labelled as totals that leave blank what data rows fill in, or add up to the others."""
     for column in table.columns[:3]:
-        labels = [
-            not each[-1:].isdigit() and _is_summary_word(fold(each[:60])) for each in column.texts
-        ]
+        labels = [_is_total_word(text) for text in column.texts]
         if any(labels):
             is_total = column.spread(labels, False)
             rows = np.flatnonzero(is_total).tolist()
-            label = fold(column.text(rows[0]))
-            is_named = re.match("sub|grand|zwischen", label)
-            is_bare = (_TOTAL.match(label) or "total" in label) and _has_odd_blank(table, rows)
-            if len(rows) < table.rows / 2 and (is_named or is_bare or _adds_up(table, is_total)):
-                return rows
+            is_named = re.match("sub|grand|zwischen", fold(column.text(rows[0])))
+            if is_named or _has_odd_blank(table, rows) or _adds_up(table, is_total):
+                return rows if len(rows) < table.rows / 2 else []
     return []
+
+
+def _is_total_word(text: str) -> bool:
+    label = "" if text[-1:].isdigit() else fold(text[:60])  # identifiers are passed over quickly
+    return bool(_TOTAL.fullmatch(label) or ("total" in label and _SUMMARY.fullmatch(label)))
 
 
 def _is_summary_word(label: str) -> bool:
@@ -117,17 +119,17 @@ def _is_mean(position: int, above: np.ndarray, value: float) -> bool:
     return bool(abs(value - np.nanmean(above)) < 1e-3 * np.nanstd(above))
 
 
-def _is_statistic(position: int, above: np.ndarray, value: float) -> bool:
-    """Whether the value is one of the usual summaries, as far as it was rounded."""
+def _is_statistic(label: str, above: np.ndarray, value: float) -> bool:
+    """Whether the value is what its label says (by default the mean), as far as it was rounded."""
     known = above[np.isfinite(above)]
-    spread = known.std()
-    usual = np.array([known.mean(), np.median(known), known.min(), known.max(), spread, len(known)])
+    statistic = next((f for name, f in _STATISTICS.items() if label.startswith(name)), np.mean)
     rounding = 0.5 * 10.0 ** -len(f"{value:.6f}".rstrip("0").partition(".")[2])
-    return bool((np.abs(usual - value) <= min(rounding, spread / 5)).any())
+    return bool(abs(statistic(known) - value) <= min(rounding, known.std() / 5))
 
 
 def _adds_up(table: Table, is_total: np.ndarray) -> bool:
     """Whether in most number columns the marked rows add up to what the others do."""
     columns = [values for _, values in _numbers_beside(table, int(is_total.argmax()))]
     sums = sum(_is_sum(0, values[~is_total], sum_of(values[is_total])) for values in columns)
-    return sums >= max(1, len(columns) / 2) and (~is_total).sum() >= FEWEST_ROWS + (sums == 1) * 2
+    rows_each = (~is_total).sum() / is_total.sum()  # with few, one column may add up by chance
+    return sums >= max(1, len(columns) / 2) and bool(rows_each >= (2 if sums > 1 else 5))

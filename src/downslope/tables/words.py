@@ -30,7 +30,7 @@ def fold(text: str) -> str:
 
 def fold_name(name: str) -> str:
     """The form in which names are compared: `Body Mass` and `body_mass` give the same."""
-    return fold(name.replace("_", " "))
+    return fold(name.replace("_", " ")).removeprefix("# ")
 
 
 def is_gap(text: str) -> bool:
