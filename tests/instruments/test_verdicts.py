@@ -276,3 +276,17 @@ def test_a_healthy_long_run_takes_few_trial_steps():
     objective.stepper = counting
     assert run.diagnosis.is_healthy
     assert 0 < sum(asked) < 0.3 * run.steps
+
+
+def test_lbfgs_on_a_crease_has_not_converged():
+    crease = ds.Formula("abs(1 - x) + 10*abs(y - x^2)", {"x": -1, "y": 1})
+    diagnosis = diagnosed(crease, optimizer="lbfgs", steps=1000)
+    assert diagnosis.verdict == "stuck" and "kink" in diagnosis.explanation
+
+
+def test_batch_norms_statistics_do_not_hide_a_tiny_rate():
+    torch.manual_seed(0)
+    X = torch.randn(200, 5)
+    model = nn.Sequential(nn.Linear(5, 16), nn.BatchNorm1d(16), nn.ReLU(), nn.Linear(16, 1))
+    objective = ds.TorchModel(model, nn.MSELoss(), (X, 2 * X[:, :1] + X[:, 1:2] ** 2))
+    assert diagnosed(objective, lr=1e-5, batch_size=20, epochs=2).verdict == "too_slow"

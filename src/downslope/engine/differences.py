@@ -35,16 +35,17 @@ def _best_reach(product: Callable[[float], Array], size: float) -> float:
     is the guess at the scale; near zero it says nothing, so the search then begins near 1.
     """
 
-    def change(reach: float, if_zero: float) -> float:
-        long, short = product(reach), product(reach / 3)
-        return float(np.abs(long - short).max() / np.abs(long).max()) if long.any() else if_zero
+    def change(long: Array, reach: float) -> float:
+        gap = np.abs(long - product(reach / 3)).max()
+        return float(gap and gap / np.abs(long).max())
 
     usual = 1e-5 * (size or 1.0)
-    if change(usual, if_zero=np.inf) <= AGREEMENT:  # so short a step may be lost in rounding
+    first = product(usual)
+    if first.all() and change(first, usual) <= AGREEMENT:  # a zero may be a step lost in rounding
         return usual
     best, least = usual, 0.1
     for reach in (max(size, 1.0) * 10.0 ** -np.arange(1, 16)).tolist():
-        found = change(reach, if_zero=0.0)
+        found = change(product(reach), reach)
         if found < least:
             best, least = reach, found
         if least <= AGREEMENT or found > least < 0.01:

@@ -29,7 +29,8 @@ class Bottom(NamedTuple):
 
 def search_below(objective: Objective, params: Array, loss: float) -> Bottom:
     """Go on from here with L-BFGS, which minds neither scales nor narrow valleys."""
-    steps = int(np.clip(SEARCH_WORK // pass_work(objective), *SEARCH_STEPS))
+    work = pass_work(objective) + 400 * params.size  # it goes through its memory at each step
+    steps = int(np.clip(SEARCH_WORK // work, *SEARCH_STEPS))
     if not objective.convex and objective.n_rows and params.size > FEW_PARAMETERS:
         steps = min(steps, SHORT_SEARCH)
     trial = Bench(objective).run(Settings(LBFGS(), 1.0, steps), params)
@@ -58,6 +59,18 @@ def scout(objective: Objective, here: Bottom, flattest: Array, least: float) -> 
         if (value := bench.value(point)) < here.loss - least - rounding:
             return Bottom(value, point, False)
     return None
+
+
+def past_the_kink(objective: Objective, here: Bottom, least: float) -> Bottom | None:
+    """A point that is `least` lower, found without the gradient, which misleads along a crease."""
+    from scipy.optimize import minimize
+
+    value, size = Bench(objective).value, here.params.size
+    reach = 0.1 * np.where(here.params == 0, 1.0, np.abs(here.params))
+    corners = np.vstack([here.params, here.params + np.diag(reach)])
+    options = {"initial_simplex": corners, "maxfev": 200 * size, "xatol": 0, "fatol": 0}
+    found = minimize(value, here.params, method="Nelder-Mead", options=options)
+    return Bottom(found.fun, found.x, True) if found.fun < here.loss - least else None
 
 
 def falls_forever(objective: Objective, params: Array) -> bool:

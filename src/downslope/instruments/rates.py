@@ -15,7 +15,7 @@ from downslope.engine.optimizers import LBFGS, Optimizer
 from downslope.engine.schedules import Constant, Schedule
 from downslope.engine.settings import Settings
 from downslope.errors import InputError
-from downslope.instruments.attainable import FEW_PARAMETERS, falls_forever
+from downslope.instruments.attainable import FEW_PARAMETERS, falls_forever, search_below
 from downslope.instruments.curvature import is_parabola, measure_curvature, require_objective
 from downslope.instruments.ladder import REACH, Ladder, first_guess, low_enough, rate_at
 from downslope.instruments.trials import (
@@ -80,7 +80,7 @@ def find_lr(
     >>> import downslope as ds
     >>> found = ds.find_lr(ds.Supervised([[0.0], [1.0], [2.0]], [2.0, 5.0, 8.0]))
     >>> found.lr, round(found.limit, 3)
-    (0.2, 0.419)
+    (0.3, 0.419)
     """
     require_objective("find_lr", objective)
     plan = _plan(objective, optimizer, batch_size, steps, schedule, seed, clip)
@@ -227,5 +227,7 @@ def _limit_at_the_end(ladder: Ladder) -> float:
         has_a_bowl and is_steady and is_proportional(objective, settings)
     ):
         return math.inf
+    if not objective.convex:  # the way may narrow further on
+        params = search_below(objective, params, objective.value(params)).params
     shape = measure_curvature(objective, params, (math.inf, 0.01), most=20)
     return shape.stable_rate(settings.optimizer) or math.inf

@@ -149,17 +149,19 @@ class Bench:
         return late[:: -(-len(late) // count) or 1]
 
     def run(
-        self, settings: Settings, start: Array | None = None, resume: Record | None = None
+        self,
+        settings: Settings,
+        start: Array | None = None,
+        resume: Record | None = None,
+        held_out: Objective | None = None,
     ) -> Trial:
-        """Train with no validation. Ctrl-C is not passed off as the end of the user's own run."""
-        plain = replace(
-            settings, path_points=PATH_POINTS, patience=None, keep_best=False, tolerance=None
-        )
+        """Train. Ctrl-C is not passed off as the end of the user's own run."""
+        plain = replace(settings, path_points=PATH_POINTS, tolerance=None)
         if plain.ceiling is None:  # with one, a loss that is not finite at once is no error
             plain = replace(plain, ceiling=math.inf)
         try:
             with progress.stage("trials"), np.errstate(all="ignore"):
-                record = train(self.objective, plain, start=start, resume=resume)
+                record = train(self.objective, plain, start=start, resume=resume, held_out=held_out)
         except Interrupted:
             raise KeyboardInterrupt from None
         loss = math.inf if record.stop == "blew_up" else self.value(record.params, record.trained)

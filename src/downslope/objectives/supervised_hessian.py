@@ -15,31 +15,36 @@ from downslope.engine.native.memory import Array
 if TYPE_CHECKING:
     from downslope.objectives.supervised import Supervised
 
-KEPT_VALUES = 2**21  # the forward pass is kept between products if it is no larger than this
+KEPT_BYTES = 2**28  # the forward pass is kept between products if it is no larger than this
 Layers = list[tuple[Array, Array]]
 
-# How an activation's slope changes with its output.
+# How an activation's slope changes with its output. ReLU's does not.
 _TURNS: dict[str, Callable[[Array], Any]] = {
-    "relu": lambda output: 0.0,
     "tanh": lambda output: -2 * output,
     "sigmoid": lambda output: 1 - 2 * output,
 }
 
 
 def hessian(objective: "Supervised", params: Array) -> Callable[[Array], Array]:
-    """A function that multiplies a vector by the Hessian, in float64, a few rows at a time."""
+    """A function that multiplies a vector by the Hessian, a few rows at a time.
+
+    A linear model's is in float64, as its smallest eigenvalue may be a billionth of its largest.
+    """
     network = objective.network
-    layers = network.layers(objective.precise().checked(params))
+    point = (objective.precise() if network.is_linear else objective).checked(params)
+    layers = network.layers(point)
 
     def visit() -> Iterator[_Rows]:
         return (_Rows(objective, layers, *chunk) for chunk in objective.chunks())
 
-    is_small = objective.n_rows * sum(network.sizes) <= KEPT_VALUES
+    # A hidden unit keeps its output, its slope and its pull; the rows may be copied.
+    held = 3 * objective.n_rows * sum(network.sizes[1:]) * point.itemsize
+    is_small = held + 2 * (objective.data_bytes or KEPT_BYTES) <= KEPT_BYTES
     kept = list(visit()) if is_small else None
 
     def times(vector: Array) -> Array:
         result = np.zeros(network.size)
-        moves, sums = network.layers(np.asarray(vector, np.float64)), network.layers(result)
+        moves, sums = network.layers(np.asarray(vector, point.dtype)), network.layers(result)
         for rows in kept or visit():
             rows.add_product(moves, sums)
         for (total, _), (move, _) in zip(sums, moves, strict=True):
@@ -65,18 +70,18 @@ class _Rows:
         self, objective: "Supervised", layers: Layers, X: Any, targets: Array, weights: Array | None
     ) -> None:
         activation, loss, self.layers = objective.network.activation, objective.loss, layers
-        *self.inputs, scores = layer_inputs(
-            X.astype(np.float64, copy=False), layers, activation.forward
-        )
-        targets = targets.astype(np.float64)
+        self.real = real = layers[0][0].dtype
+        *self.inputs, scores = layer_inputs(X.astype(real, copy=False), layers, activation.forward)
+        scores, targets = scores.astype(np.float64), targets.astype(np.float64)
         shares = (1.0 if weights is None else weights[:, None]) / np.float64(objective.n_rows)
         self.bend = _bend(loss, scores, targets, shares / loss.terms(scores.shape[1]))
-        self.hidden: list[tuple[Array, Array, Array]] = []  # slope, turn, pull; lowest layer first
+        self.hidden: list[tuple[Array, Any, Array]] = []  # slope, turn, pull; lowest layer first
         if len(layers) > 1:
-            pull = loss.gradient(scores, targets) * len(scores) * shares
+            pull = (loss.gradient(scores, targets) * len(scores) * shares).astype(real)
+            turning = _TURNS.get(activation.name)
             for output, (matrix, _) in zip(self.inputs[:0:-1], layers[:0:-1], strict=True):
-                slope, back = activation.slope(output), pull @ matrix.T
-                self.hidden.insert(0, (slope, back * _TURNS[activation.name](output), pull))
+                slope, back = activation.slope(output).astype(real, copy=False), pull @ matrix.T
+                self.hidden.insert(0, (slope, back * turning(output) if turning else None, pull))
                 pull = back * slope
 
     def add_product(self, moves: Layers, sums: Layers) -> None:
@@ -84,8 +89,10 @@ class _Rows:
         for depth, (slope, _, _) in enumerate(self.hidden, 1):
             changes.append(slope * change)
             (matrix, _), (move, shift) = self.layers[depth], moves[depth]
-            change = changes[-1] @ matrix + self.inputs[depth] @ move + shift
-        change = self.bend(change)
+            change = changes[-1] @ matrix
+            change += self.inputs[depth] @ move
+            change += shift
+        change = self.bend(change).astype(self.real, copy=False)
         for depth in range(len(self.hidden), -1, -1):
             matrix_sum, bias_sum = sums[depth]
             matrix_sum += self.inputs[depth].T @ change
@@ -93,8 +100,11 @@ class _Rows:
             if depth:
                 (slope, turn, pull), below = self.hidden[depth - 1], changes[depth - 1]
                 matrix_sum += below.T @ pull
-                back = change @ self.layers[depth][0].T + pull @ moves[depth][0].T
-                change = back * slope + turn * below
+                change = change @ self.layers[depth][0].T
+                change += pull @ moves[depth][0].T
+                change *= slope
+                if turn is not None:
+                    change += turn * below
 
 
 def _bend(loss: Loss, scores: Array, targets: Array, shares: Any) -> Callable[[Array], Array]:

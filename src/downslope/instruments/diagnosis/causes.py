@@ -51,6 +51,11 @@ class Cause(Enum):
     SADDLE = "stuck", "the run has come to rest at a loss of {loss}, which is not a minimum."
     PLATEAU = "stuck", "the run is hardly moving, at a loss of {loss}."
     VALLEY = "stuck", "the loss has all but stopped at {loss}, though {best} is attainable."
+    STALLED = (
+        "stuck",
+        "L-BFGS found no step that lowers the loss from {loss}, though {best} is attainable. A "
+        "kink or a jump in the loss does that.",
+    )
     HELD_BACK = "stuck", "weight decay holds the loss at {loss}; without it, {best} is attainable."
     LIFELESS = "stuck", "the loss {went}, and the network can no longer learn from its inputs."
     KILLED = (

@@ -52,8 +52,9 @@ def _is_far_above(exam: Examination, loss: float) -> bool:
     if exam.lowest is None:
         below = attainable.search_below(exam.objective, exam.record.start, exam.start_loss)
         height = exam.top - below.loss
-    if height <= 1e-9 * abs(exam.top) or not height:  # it began at the minimum
-        height = max(abs(exam.top), float(exam.record.losses[:10].max(initial=0)) - exam.top)
+    is_bottomless = exam.lowest is None and height > 1e12 * abs(exam.top) > 0
+    if is_bottomless or height <= 1e-9 * abs(exam.top):  # or it began at the minimum
+        height = abs(exam.top)
     return loss - exam.top > FAR_ABOVE * height
 
 

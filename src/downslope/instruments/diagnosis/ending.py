@@ -68,6 +68,11 @@ class Ending:
         return self.bench.level(self.record, self.loss) if self.has_rate else self.loss
 
     @property
+    def stops_early(self) -> bool:
+        asked = self.kept.settings
+        return self.kept.held_out is not None and bool(asked.keep_best or asked.patience)
+
+    @property
     def went_back(self) -> bool:
         """Whether the weights that are handed back are those of an earlier validation check."""
         return self.kept.settings.keep_best and 0 < self.kept.validation.best_step < self.kept.steps
@@ -127,5 +132,8 @@ class Ending:
 
     def gains_nothing(self, loss: float) -> bool:
         """Whether this loss is about that of a constant guess, or worse."""
-        plain = self.facts.get("constant_loss")
-        return plain is not None and 0 < self.height(plain) * 0.98 < self.height(loss)
+        plain, size, chance = self.facts.get("constant_loss"), self.params.size, 0.0
+        if self.objective.convex:  # each weight fits a row's worth of pure noise, give or take
+            chance = min((size + 3 * size**0.5) / max(self.objective.n_rows, 1), 0.1)
+        share = 1 - max(chance, 0.02)
+        return plain is not None and 0 < self.height(plain) * share < self.height(loss)

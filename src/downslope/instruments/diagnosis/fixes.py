@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from downslope.engine.driver import train
 from downslope.engine.optimizers import LBFGS
 from downslope.engine.settings import Settings
 from downslope.instruments.diagnosis import remedies
@@ -18,7 +17,7 @@ Remedy = Callable[[Examination], Fix | None]
 
 _SLOWER = (remedies.other_rate, remedies.usual_optimizer)
 _STEADIER = (*_SLOWER, remedies.decaying_rate)
-_FASTER = (remedies.unclipped, remedies.other_rate, remedies.steady_rate, remedies.usual_optimizer)
+_FASTER = (remedies.unclipped, remedies.steady_rate, remedies.other_rate, remedies.usual_optimizer)
 _AFRESH = (remedies.other_rate, remedies.fresh_start, remedies.adam)
 _REMEDIES: dict[Cause, tuple[Remedy, ...]] = {  # the smallest change comes first
     **dict.fromkeys([Cause.BLEW_UP, Cause.UNDEFINED, Cause.GREW, Cause.UNSTABLE], _SLOWER),
@@ -29,6 +28,7 @@ _REMEDIES: dict[Cause, tuple[Remedy, ...]] = {  # the smallest change comes firs
     Cause.SADDLE: (remedies.nudge, remedies.head_start, remedies.adam, remedies.lbfgs),
     Cause.PLATEAU: (remedies.adam, remedies.other_rate, remedies.nudge, remedies.head_start),
     Cause.VALLEY: (remedies.lbfgs, remedies.adam),
+    Cause.STALLED: (remedies.nudge,),
     Cause.HELD_BACK: (remedies.no_decay,),
     Cause.UNFINISHED: (remedies.steady_rate, remedies.longer, remedies.lbfgs_in_a_valley),
 }
@@ -43,14 +43,6 @@ def find_fix(exam: Examination, cause: Cause) -> Fix | None:
     if candidates not in found:
         found[candidates] = _best_of(exam, candidates)
     return found[candidates]
-
-
-def validated(exam: Examination, fix: Fix) -> float:
-    """The best validation loss in a run with this fix."""
-    start = fix.arguments.get("start", exam.record.start)
-    plan = replace(fix.plan, patience=exam.kept.settings.patience)
-    record = train(exam.record.objective, plan, start=start, held_out=exam.record.held_out)
-    return record.validation.best_loss
 
 
 def spelled_out(settings: Settings) -> dict[str, Any]:
@@ -69,15 +61,26 @@ def _best_of(exam: Examination, candidates: Iterable[Remedy]) -> Fix | None:
         if best and best.loss - exam.best <= 0.1 * (min(exam.loss, exam.top) - exam.best):
             break
         fix = remedy(exam)
+        if fix and exam.stops_early and not fix.added_steps:
+            fix = _with_validation(exam, fix)
         if fix and fix.loss < (mark := _mark_to_beat(exam, fix)):
             is_clearly_better = best is None or mark - fix.loss > 1.05 * (mark - best.loss)
             best = fix if is_clearly_better else best
     return best
 
 
+def _with_validation(exam: Examination, fix: Fix) -> Fix:
+    """The trial again as the user would run it: early stopping may hand back other weights."""
+    asked, start = exam.kept.settings, fix.arguments.get("start", exam.record.start)
+    plan = replace(fix.plan, patience=asked.patience, keep_best=asked.keep_best)
+    trial = exam.bench.run(plan, start, held_out=exam.record.held_out)
+    checks = trial.record.validation
+    return fix._replace(loss=exam.bench.true_loss(trial), validation_loss=checks.best_loss)
+
+
 def _mark_to_beat(exam: Examination, fix: Fix) -> float:
     """The run's own end, or its start if that was lower; at the same length as the trial."""
-    own = min(exam.loss, exam.kept_loss)
+    own = exam.kept_loss
     if fix.is_shortened and fix.loss >= own:
         rival = exam.bench.run(shortened(exam.settings, fix.plan.steps), exam.record.start)
         own = exam.bench.true_loss(rival)

@@ -3,9 +3,9 @@
 import math
 from functools import cached_property
 
-from downslope.instruments.curvature import Curvature, is_parabola, measure_curvature
 from downslope.instruments import attainable
 from downslope.instruments.attainable import Bottom
+from downslope.instruments.curvature import Curvature, is_parabola, measure_curvature
 from downslope.instruments.diagnosis.ending import Ending
 from downslope.instruments.lanczos import length
 from downslope.instruments.trials import is_proportional, pass_work
@@ -13,6 +13,7 @@ from downslope.objectives.gradient_check import Mistake, mistakes
 
 SMALL = 5e6  # the work of a pass, where a few dozen of them are next to nothing
 SEARCHABLE = 5e7  # the most work in a pass, for a search on a loss that may not be convex
+CREASED = 8  # the most parameters for a search that uses no gradient
 CHECKABLE = 100  # parameters, for a check of the gradient
 
 
@@ -77,6 +78,8 @@ class Ground(Ending):
         found, size = self._downhill, max(self.top - self.loss, self.height(self.loss))
         if found is None or self.objective.convex or self._is_perfect:
             return None
+        if not self.objective.smooth and self.is_small and self.params.size <= CREASED:
+            return attainable.past_the_kink(self.objective, found, 1e-3 * size)
         is_bowl = self.shape.smallest > 1e-9 * self.shape.largest > 0
         if self.loss - found.loss > 1e-3 * size or (is_bowl and not self.gains_nothing(self.loss)):
             return None

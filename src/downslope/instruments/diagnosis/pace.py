@@ -50,7 +50,10 @@ def too_slow(exam: Examination) -> Cause | None:
     if not exam.has_rate:
         return None
     gap = exam.loss - exam.best if exam.bottom or exam.lowest is not None else math.inf
-    least, gained = _much_better(exam), abs(exam.start_loss - exam.loss)
+    # BatchNorm's running statistics move the loss at any rate, so that part is left out.
+    has_buffers = exam.objective.start_buffers.size
+    unmoved = exam.objective.value(exam.record.start) if has_buffers else exam.start_loss
+    least, gained = _much_better(exam), abs(unmoved - exam.loss)
     is_idle = gained < 0.01 * min(gap, exam.top - exam.best) or not gained
     if is_idle:  # it has hardly begun, so any real gain counts
         least = min(least, 0.03 * exam.scale)

@@ -1,5 +1,6 @@
 """The changes that a fix can be. Each is tried on the run's own objective, from its own start."""
 
+import math
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -25,6 +26,7 @@ class Fix(NamedTuple):
     plan: Settings  # of the trial
     is_shortened: bool = False  # whether the trial had fewer steps than the run that it stands for
     added_steps: int = 0  # if the trial only went on from the run's end: by how many
+    validation_loss: float = math.inf  # the trial's best, for a run that stops early
 
 
 def plain(choice: Any) -> Any:

@@ -51,7 +51,7 @@ def held_back(exam: Examination) -> Cause | None:
 
 def flat_spot(exam: Examination) -> Cause | None:
     """Saddle or plateau, if the slope here is far too gentle to account for the ground below."""
-    if exam.bottom is None or exam.objective.convex:
+    if exam.bottom is None or exam.objective.convex or _is_on_a_crease(exam):
         return None
     gap, way = exam.loss - exam.best, length(exam.bottom.params - exam.params)
     if not length(exam.gradient) * way < 0.2 * gap:
@@ -81,6 +81,13 @@ def learns_nothing(exam: Examination) -> Cause | None:
     return Cause.NO_GAIN if _could_learn(exam) else None
 
 
+def stalled(exam: Examination) -> Cause | None:
+    has_stopped = not exam.has_rate and exam.record.stop == "settled" and exam.bottom
+    return (
+        Cause.STALLED if has_stopped and exam.loss - exam.best > exam.matters(exam.best) else None
+    )
+
+
 def crawling(exam: Examination) -> Cause | None:
     """Far from the bottom, at a pace that would take ten thousand such runs to get there."""
     if not (exam.bottom and exam.follows_curvature):
@@ -89,6 +96,10 @@ def crawling(exam: Examination) -> Cause | None:
     is_crawling = len(losses) >= 20 and losses[len(losses) // 2] - exam.loss < 1e-4 * gap
     is_far = gap > exam.matters(exam.best)
     return Cause.VALLEY if is_crawling and is_far and not exam.has_annealed else None
+
+
+def _is_on_a_crease(exam: Examination) -> bool:
+    return not exam.objective.smooth and bool(exam.gradient.any())
 
 
 def _could_learn(exam: Examination) -> bool:

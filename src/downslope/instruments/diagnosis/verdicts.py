@@ -46,9 +46,11 @@ def _settled(exam: Examination) -> Cause | None:
         return None
     is_close = gap <= min(10 * exam.negligible, 0.05 * (exam.top - exam.best))
     is_close |= exam.loss >= exam.start_loss  # it began at the bottom
-    if is_close or exam.onward.level - exam.best > 0.5 * gap > exam.cooled.loss - exam.best:
+    if is_close:
         return Cause.JITTER
-    return None
+    # Cooling travels a quarter as far as going on, so if it ends far lower, the gap is noise.
+    left, later = exam.cooled.loss - exam.best, exam.onward.level - exam.best
+    return Cause.JITTER if 2 * left < min(max(gap, exam.level - exam.best), later) else None
 
 
 def _has_levelled_off(exam: Examination) -> bool:
@@ -78,7 +80,7 @@ def _validation_overrules(exam: Examination, cause: Cause) -> bool:
         return has_turned or cause.verdict == "converged"
     fix = fixes.find_fix(exam, cause)
     margin = max(0.1 * exam.height(checks.best_loss), 0.01 * exam.scale)
-    if fix and fixes.validated(exam, fix) < checks.best_loss - margin:
+    if fix and fix.validation_loss < checks.best_loss - margin:
         return False
     return not (cause.verdict == "stuck" and exam.gains_nothing(exam.kept_loss))
 
@@ -93,6 +95,7 @@ _QUESTIONS: tuple[Callable[[Examination], Cause | None], ...] = (
     standstill.lifeless,
     pace.bouncing,
     standstill.on_flat_ground,
+    standstill.stalled,
     standstill.held_back,
     pace.too_slow,
     pace.overshot,
