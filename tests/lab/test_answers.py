@@ -49,6 +49,14 @@ def test_the_limit_is_the_chosen_optimisers(lab, name, bound):
     assert found["limit"] == pytest.approx(bound / 20, rel=1e-3)
 
 
+def test_the_limit_is_where_a_run_stops_settling_not_only_where_it_blows_up(lab):
+    limit = answer(lab, "rate", scene("himmelblau", start=[-0.4, -4.2]))["limit"]
+    bottom = [-3.779310, -3.283186]
+    for share, settles in (0.97, True), (1.03, False):
+        near = scene("himmelblau", start=np.add(bottom, 0.01).tolist(), lr=share * limit)
+        assert (answer(lab, "paths", near)["runs"][0]["loss"] < 1e-6) == settles
+
+
 def calculated(typeset):
     """The value of a line of arithmetic as the page shows it."""
     python = typeset.replace("\N{MULTIPLICATION SIGN}", "*").replace("\N{MINUS SIGN}", "-")

@@ -39,7 +39,7 @@ def test_a_loss_of_1e210_is_in_range_with_a_handful_of_labels(model):
 def test_a_run_that_explodes_does_not_flatten_the_others(model):
     figure = ds.compare(model, lr=[0.001, 0.1, 0.9], steps=200).figure()
     assert figure.layout.yaxis.range[1] < 4
-    assert "ends at 3.8e210" in figure.data[2].name
+    assert "reaches 3.8e210" in figure.data[2].name
 
 
 def test_a_long_history_is_thinned_but_keeps_its_ends_and_its_spike():

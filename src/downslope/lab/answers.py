@@ -113,6 +113,7 @@ def _facts(posed: Posed, run: Run) -> Json:
         "names": names,
         "start": run.record.start[: len(names)],
         "rows": objective.n_rows,
+        "has_own_batches": posed.is_live and objective.steps_per_epoch(None) > 1,
         "is_live": posed.is_live,
         "has_model": posed.sample is not None,
         "losses": posed.losses,

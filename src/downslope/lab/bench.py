@@ -1,14 +1,17 @@
 """Runs a scene, and remembers enough that one change costs one run."""
 
 import json
+import math
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from downslope.engine import progress
 from downslope.errors import InputError
+from downslope.instruments.curvature import curvature
 from downslope.instruments.diagnosis import Diagnosis, diagnose
 from downslope.instruments.rates import FoundRate, find_lr
 from downslope.lab.problems import Posed, pose
@@ -19,6 +22,7 @@ from downslope.training.run import Run
 
 T = TypeVar("T")
 
+SMALL_MODEL = 6  # parameters; a network often trains well beyond its curvature's limit
 PATH_POINTS = 2002  # every step of a run of up to 2,000
 PATH_VALUES = 1_000_000  # in one run's path; a larger model keeps fewer points
 
@@ -97,10 +101,23 @@ class Bench:
 
     def found_rate(self, scene: Scene, recipe: Recipe) -> FoundRate:
         """It does not depend on the recipe's own rate, so a drag of that finds it again here."""
-        arguments = self.arguments(scene, recipe)
-        plan = {name: value for name, value in arguments.items() if name not in ("lr", "keep_best")}
         key = ["rate", scene.problem, scene.start, recipe.changed({"lr": 1.0})]
-        return self._findings.get(key, lambda: find_lr(self.posed(scene).objective, **plan))
+        return self._findings.get(key, lambda: self._find_rate(scene, recipe))
+
+    def _find_rate(self, scene: Scene, recipe: Recipe) -> FoundRate:
+        """Trials tell where a run blows up. On a small model, one may fail to settle well below
+        that: the curvature at the bottom tells where, and the diagnosis quotes the same figure."""
+        objective, arguments = self.posed(scene).objective, self.arguments(scene, recipe)
+        plan = {name: value for name, value in arguments.items() if name not in ("lr", "keep_best")}
+        found = find_lr(objective, **plan)
+        is_steady = recipe.schedule == "constant" and not (recipe.batch_size or recipe.clip)
+        if found.optimizer.adaptive or not is_steady or objective.start.size > SMALL_MODEL:
+            return found
+        run = self.run(scene, recipe.changed({"lr": found.lr}))
+        if run.stop == "blew_up":
+            return found
+        stable = curvature(objective, at=run.params).stable_rate(found.optimizer) or math.inf
+        return replace(found, limit=stable) if found.lr < stable < found.limit else found
 
     def remembered(self, key: Any, make: Callable[[], T]) -> T:
         return self._findings.get(key, make)

@@ -51,7 +51,7 @@ def chart(histories: Sequence[History], clock: str = "step") -> Spec:
     for index, (label, times, losses) in enumerate(histories):
         line = {"color": series_colour(index), "dash": _DASHES[index // len(SERIES) % 4]}
         if len(losses) and abs(losses[-1]) > max(-axis.low, axis.high):
-            label += f" (ends at {number(losses[-1], 2)})"
+            label += f" (reaches {number(losses[-1], 2)})"
         traces += _curve(label, times, losses, axis, line)
     end = max(history.times.max(initial=1) for history in histories)
     few = {"range": padded(0, end, 0.03), "dtick": 1} if end < 8 else {}
@@ -70,7 +70,7 @@ def rate_curve(found: "FoundRate", used: float | None = None, loss_unit: float =
     top = first + (abs(first) or 1.0)
     is_sound = np.isfinite(losses) & (losses <= top)
     axis = LossAxis.holding(np.append(losses[is_sound], top), first)
-    heights = axis.place(np.where(is_sound, losses, top))
+    heights = axis.place(np.where(is_sound, np.maximum(losses, axis.low), top))
 
     def trials(chosen: Array, **look: Any) -> Spec:
         texts = [number(loss) for loss in losses[chosen]]

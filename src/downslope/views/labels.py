@@ -40,8 +40,8 @@ def number(value: float, digits: int = 4) -> str:
 
 
 def arguments(values: Mapping[str, Any]) -> str:
-    """Keyword arguments as they are typed in Python. Of steps and epochs, one is enough."""
-    given = {n: v for n, v in values.items() if v is not None or n not in ("steps", "epochs")}
+    """Keyword arguments as they are typed in Python. Only for `clip` does None say anything."""
+    given = {name: value for name, value in values.items() if value is not None or name == "clip"}
     return ", ".join(f"{name}={value!r}" for name, value in given.items())
 
 

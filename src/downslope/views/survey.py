@@ -2,6 +2,7 @@
 
 import math
 import time
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,7 +44,9 @@ def ground_of(
     if not (side := side or _side(objective, run, seconds)):
         raise InputError("This loss is too slow to map on the way. `ds.landscape` will draw it.")
     plane = landscape(objective, run, size=side if run.params.size > 1 else 4 * side + 1, view=view)
-    return Ground(plane, " ".join(filter(None, [plane.note, note])))
+    columns = getattr(objective, "columns", None) or ()  # a line's weight has its column's name
+    labels = tuple(f"weight of {name}" if name in columns else name for name in plane.labels)
+    return Ground(replace(plane, labels=labels), " ".join(filter(None, [plane.note, note])))
 
 
 def trials_of(run: Run) -> FoundRate | None:

@@ -68,7 +68,7 @@ function numberInput(attributes, change) {
 /** With a placeholder it may be left empty, which gives null. */
 export function numberField(label, change, attributes = {}) {
   const input = numberInput(attributes, change);
-  return control(field(label, input), (value) => showIn(input, value));
+  return control(field(label, input), (value) => showIn(input, value), { input });
 }
 
 export function textField(label, change, attributes, kind) {

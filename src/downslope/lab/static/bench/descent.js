@@ -61,9 +61,12 @@ export function descentPanel(panel, experiment, catalogue) {
     showTiming(named(catalogue.schedules, recipe.schedule), recipe.schedule_settings);
   });
   experiment.on("paths", () => {
-    rows.hidden = !experiment.result.problem.rows;
-    panel.disabled = !experiment.result.problem.is_live;
+    const { problem } = experiment.result;
+    rows.hidden = !problem.rows;
+    batch.input.placeholder = problem.has_own_batches ? "the loader's" : "all rows";
+    panel.disabled = !problem.is_live;
   });
+  experiment.on("replace", () => (panel.disabled = false));
   experiment.on("found replace", () => {
     suggest.disabled = !experiment.found;
     suggest.textContent = experiment.found

@@ -36,7 +36,7 @@ export function problemPanel(panel, experiment, catalogue) {
     picker.offer(menu(catalogue));
     open(`table:${key}`);
   });
-  experiment.on("paths", () => (parts.about.textContent = experiment.result.problem.about));
+  experiment.on("paths refusal", () => put(parts.about, experiment.result?.problem.about));
 }
 
 function modelFields(experiment, catalogue) {

@@ -38,6 +38,7 @@ export class LandscapeView {
 
     addStartGrip(this.stage, experiment, () => this.isTrue);
     if (parts.tools) landscapeTools(parts.tools, experiment);
+    if (parts.names) experiment.on("paths", () => this.#nameRuns());
     const resizing = new ResizeObserver(throttled(() => this.ground && this.#ask(), 200));
     resizing.observe(parts.map);
     experiment.signal.addEventListener("abort", () => resizing.disconnect());
@@ -113,16 +114,15 @@ export class LandscapeView {
     const paths = trails.map((trail, index) => trailMarks(stage, trail, experiment.time, index));
     const arrows =
       this.isTrue && experiment.arrows && arrowMarks(stage, experiment.arrows, runs[0]);
-    this.#showKey(arrows);
+    if (this.parts.legend) put(this.parts.legend, arrows && arrowLegend(arrows));
     return [...paths.reverse(), arrows?.marks];
   }
 
   /** On the workbench, the table of a race may be out of sight, so the map names the runs too. */
-  #showKey(arrows) {
-    const { legend, tools } = this.parts;
+  #nameRuns() {
     const { runs } = this.experiment.result;
     const names = runs.map(({ label }, index) => html("span", {}, swatch(index), label));
-    if (legend) put(legend, tools && runs.length > 1 ? names : [], arrows && arrowLegend(arrows));
+    put(this.parts.names, runs.length > 1 && names);
   }
 
   /** The figure's traces are the ground, a line for each trail, and then a ball for each. */
@@ -130,7 +130,7 @@ export class LandscapeView {
     const { ground, experiment } = this;
     if (!ground?.figure.layout.scene || !this.is3d || experiment.signal.aborted) return;
     const { trails, figure } = ground;
-    this.#showKey(null);
+    this.parts.legend?.replaceChildren();
     const at = (axis) =>
       trails.map(({ times }, i) => [figure.data[1 + i][axis][indexAt(times, experiment.time)]]);
     const balls = trails.map((_, i) => 1 + trails.length + i);
