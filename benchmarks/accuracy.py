@@ -18,6 +18,7 @@ from timing import print_table
 import downslope as ds
 
 HIDDEN = (64, 64)
+PATIENCE = 8  # seconds; trees that take longer are compared on the first split alone
 
 
 def timed(model, X, y) -> float:
@@ -53,19 +54,24 @@ def trees(split: Split, seed: int) -> tuple[float, float]:
     return peer(split, *(kind(random_state=seed) for kind in kinds))
 
 
-def measure(file: str) -> np.ndarray:
-    """Mean errors above mean seconds, with a column for each contender."""
-    contenders = ours, mlp, trees
-    results = [[run(split, seed) for run in contenders] for seed, split in enumerate(splits(file))]
-    return np.mean(results, axis=0).T
+def measure(file: str) -> tuple[list[float], list[float], list[float]]:
+    """Mean errors, ours and the trees' as a share of the MLP's, and mean seconds."""
+    parts = list(enumerate(splits(file)))
+    own, peers = (np.array([run(split, seed) for seed, split in parts]) for run in (ours, mlp))
+    boosted = []
+    for seed, split in parts:
+        if not boosted or boosted[0][1] < PATIENCE:
+            boosted.append(trees(split, seed))
+    errors, seconds = np.transpose([np.mean(each, axis=0) for each in (own, peers, boosted)])
+    return errors, [errors[0] / errors[1], errors[2] / peers[: len(boosted), 0].mean()], seconds
 
 
 def rows():
     results = []
     for file in FILES:
-        errors, seconds = measure(file)
-        results.append([errors[0] / errors[1], errors[2] / errors[1], *seconds])
-        ratios, times = (f"{x:.3f}" for x in results[-1][:2]), (f"{x:.2f}" for x in seconds)
+        errors, shares, seconds = measure(file)
+        results.append([*shares, *seconds])
+        ratios, times = (f"{x:.3f}" for x in shares), (f"{x:.2f}" for x in seconds)
         yield file, f"{errors[0]:.4g}", f"{errors[1]:.4g}", *ratios, *times
     own, boosted, *seconds = np.transpose(results)
     means = f"{geometric_mean(own):.3f} (goal 0.92)", f"{geometric_mean(boosted):.3f}"

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import pandas as pd
 from real_tables import usual_encoder
+from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge, SGDClassifier, SGDRegressor
 from sklearn.neural_network import MLPClassifier, MLPRegressor
@@ -92,6 +93,21 @@ def chunks() -> Iterator[Row]:
             yield f"partial_fit, {name}, chunks of {size}", *streams, 1
 
 
+def sparse_chunks() -> Iterator[Row]:
+    for columns in 2000, 2**18:
+        X = sparse.random_array((5000, columns), density=30 / columns, format="csr", rng=0)
+        labels = X @ np.random.default_rng(0).standard_normal(columns) > 0
+        parts = [(X[at : at + 100], labels[at : at + 100]) for at in range(0, 5000, 100)]
+
+        def stream(make: Callable[[], object], parts=parts) -> None:
+            model = make()
+            for part in parts:
+                model.partial_fit(*part, classes=[False, True])
+
+        streams = [many(1, stream, make) for make in (ds.Classifier, SGDClassifier)]
+        yield f"partial_fit, {columns:,} sparse columns, chunks of 100", *streams, 1
+
+
 def overhead() -> Iterator[Row]:
     """The peer is `descend` after the same encoding. To add 20% is to be 0.83 times as fast."""
     for rows, hidden, epochs in (100_000, (), 10), (20_000, HIDDEN, 10), (1000, HIDDEN, 50):
@@ -114,7 +130,8 @@ def measured(name: str, ours: Work, peer: Work, goal: float) -> list[str]:
 
 def main() -> None:
     warnings.simplefilter("ignore", ConvergenceWarning)
-    rows = (measured(*row) for part in (predicting, frames, chunks, overhead) for row in part())
+    parts = predicting, frames, chunks, sparse_chunks, overhead
+    rows = (measured(*row) for part in parts for row in part())
     print_table(["Work", "Ours, ms", "Peer, ms", "Speed-up", "Goal"], rows)
 
 

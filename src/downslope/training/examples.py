@@ -91,7 +91,11 @@ class Examples:
 
     def at_most(self, count: int, seed: int) -> Self:
         """A random sample of about this many, if there are more."""
-        return self if len(self) <= count else self.split(count / len(self), seed)[1]
+        if len(self) <= count:
+            return self
+        if self.target.classes:
+            return self.split(count / len(self), seed)[1]
+        return self.take(np.sort(np.random.default_rng(seed).choice(len(self), count, False)))
 
 
 def weight_column(table: Table, options: Options, is_required: bool = True) -> Array | None:

@@ -214,7 +214,7 @@ def fit_problem(problem: Problem, start: Array | None = None, client: Any = None
 def _train_on(client: Any, problem: Problem, start: Array | None) -> tuple[Problem, Run]:
     from downslope.training.clustering import at_home, clustered
 
-    with clustered(problem.objective, client) as objective:
+    with clustered(problem.objective, client, problem.options.request) as objective:
         problem, run = _train(replace(problem, objective=objective), start)
     return replace(problem, objective=problem.objective.home), at_home(run)
 

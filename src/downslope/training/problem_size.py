@@ -52,5 +52,6 @@ def require_room(options: Options, examples: Examples, encoding: Encoding) -> No
 
 
 def _values(examples: Examples, encoder: Encoder) -> int:
+    """In the whole table, so that all its parts are kept in one precision."""
     table = examples.table
-    return table.matrix.nnz if table.sparse else len(examples) * len(encoder.scale)
+    return table.matrix.nnz if table.sparse else max(table.rows, len(examples)) * len(encoder.scale)

@@ -34,7 +34,9 @@ Fold = tuple[Supervised, Supervised]  # rows to train on, and rows to judge by
 FOR_QUANTITIES = [(0.1, 0), (0.4, 0.01), (1, 0.05), (3, 0.1), (10, 0.2), (30, 0.3)]
 FOR_CLASSES = [(0.03, 0), (0.3, 0.05), (1, 0.25), (3, 0.5), (10, 0.4), (25, 0.4)]
 UNTRIED_RUNG = 1
-DOUBT = 3.0  # nats that held-out classes must gain, for each rung away from the usual one
+# A few held-out rows can mislead. So for each rung away from the usual one, their summed loss must
+# be lower by this many nats; or for quantities, by this many times the loss of an average row.
+DOUBT = 3.0
 HELD_OUT, MOST_TRIAL_ROWS = 0.25, 50_000
 FEWEST_ROWS, FEW_ROWS = 30, 1000  # for any trial; and for a single hold-out to be trusted
 SHORTEST_TRIAL = 25  # steps
@@ -67,15 +69,16 @@ def _best_restraint(plan: Plan) -> tuple[Restraint, str]:
     ladder = [Restraint(*rung) for rung in (FOR_CLASSES if classes else FOR_QUANTITIES)]
     if not (folds := _folds(plan)):
         return ladder[UNTRIED_RUNG], "a mild one, as the run is too small for trials"
-    doubt = DOUBT / sum(held.n_rows for _, held in folds) if classes else 0.0
-    usual = 3 if classes <= 3 else 2  # more classes need more room
+    doubt = DOUBT / sum(held.n_rows for _, held in folds)
+    usual = 3 if 0 < classes <= 3 else 2  # quantities, and more classes, need more room
     losses: dict[int, float] = {}
 
     def best_after(*rungs: int) -> int:
         trials = [(plan, ladder[rung], fold) for rung in rungs for fold in folds]
         found = cores.spread(lambda trial: _trial(*trial), trials, problem.objective.concurrent)
         losses.update(zip(rungs, np.reshape(found, (len(rungs), -1)).mean(axis=1), strict=True))
-        return min(losses, key=lambda rung: losses[rung] + doubt * abs(rung - usual))
+        unit = 1.0 if classes else min(losses.values()) - (folds[0][1].lowest or 0.0)
+        return min(losses, key=lambda rung: losses[rung] + doubt * unit * abs(rung - usual))
 
     with progress.stage("trying penalties"):
         best = best_after(4, 5) if best_after(3, 2) == 3 else best_after(1, 0)
