@@ -1,4 +1,4 @@
-"""Linear models with no settings: the gap to a direct solver, and test error beside scikit-learn."""
+"""Linear models with no settings: the gap to a direct solver, and test error beside a peer."""
 
 import warnings
 
