@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 from commands import files_in, fit, process
 
-from downslope import InputError
+from downslope import InputError, load_model
 from downslope.training.folder import add_report, write_folder
 from downslope.training.manifest import Contents, read_folder
 
@@ -97,6 +97,16 @@ def test_readers_see_whole_runs_while_two_writers_race(tmp_path):
         finally:
             ended.set()
     assert len(reader.result()) > 1 and names_in(tmp_path) == ["arrays", "run.js"]
+
+
+def test_two_commands_aimed_at_one_folder_leave_one_of_their_runs(tmp_path):
+    def command(sample):
+        return process("fit", sample, "--out", tmp_path, "--json", "--no-report").json
+
+    with ThreadPoolExecutor(2) as pool:
+        results = list(pool.map(command, ["sample:line", "sample:diabetes"]))
+    assert load_model(tmp_path).coefficients in [each["coefficients"] for each in results]
+    assert names_in(tmp_path) == ["arrays", "run.js"]
 
 
 def test_a_report_never_stands_beside_another_run(tmp_path):
