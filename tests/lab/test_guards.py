@@ -61,7 +61,7 @@ def test_a_table_cannot_be_named_by_its_path(lab, tmp_path):
     assert "does not have that table" in refusal
 
 
-def test_an_upload_is_kept_in_memory_whatever_it_is_called(lab, tmp_path):
+def test_an_upload_is_not_written_where_its_name_points(lab, tmp_path):
     entry = answer(lab, f"upload?name={tmp_path}/mine.csv", b"x,y\n1,2\n2,4\n3,6\n")
     assert (entry["title"], entry["columns"]) == ("mine.csv", ["x", "y"])
     assert not list(tmp_path.iterdir())

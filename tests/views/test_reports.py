@@ -1,5 +1,6 @@
 """Each kind of report, opened in a real browser with no network."""
 
+import json
 import re
 import shlex
 from contextlib import contextmanager
@@ -9,6 +10,8 @@ import pytest
 from browser import HOSTILE, hostile_table, overflow, watched_page
 from commands import downslope
 from playwright.sync_api import expect
+from plotly.graph_objects import Figure
+from scipy.sparse import csr_array
 
 import downslope as ds
 
@@ -111,3 +114,29 @@ def test_a_place_that_cannot_be_written_to_is_named(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(ds.InputError, match="file"):
         ds.descend(ds.Formula("bowl"), lr=0.1, steps=3).report(tmp_path / "file" / "report.html")
+
+
+def odd_objectives():
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(30, 2)), rng.uniform(0, 1, 30)
+    return {
+        "flat": ds.Formula("0x + 0y"),
+        "bottomless": ds.Formula("x - y^2"),
+        "one row": ds.Supervised([[1.0]], [2.0]),
+        "two targets": ds.Supervised(X[:, :1], X),
+        "sparse": ds.Supervised(csr_array(X), X[:, 0] > 0, "hinge", sample_weight=weights),
+        "two labels": ds.Supervised(X, X > 0, "binary_cross_entropy"),
+        "float32": ds.Supervised(X.astype(np.float32), X[:, 0], hidden=(3,)),
+        "curve": ds.Curve("a*u + b*v^2", {"u": X[:, 0], "v": X[:, 1]}, weights),
+    }
+
+
+@pytest.mark.parametrize("lr", [0.05, 1e20])
+@pytest.mark.parametrize("name", odd_objectives())
+def test_an_odd_run_gets_valid_figures_and_no_bare_nan(tmp_path, name, lr):
+    run = ds.descend(odd_objectives()[name], lr=lr, steps=25)
+    text = run.report(tmp_path / "report.html").read_text("utf-8")
+    main = text[text.index("<main") : text.index("</main>")]
+    pictures = re.findall(r'<script type="application/json">(.*?)</script>', main)
+    figures = [Figure(spec) for views in pictures for spec in json.loads(views).values()]
+    assert figures and not re.search(r"\bnan\b", main, re.IGNORECASE)

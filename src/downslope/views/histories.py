@@ -83,10 +83,10 @@ def rate_curve(found: "FoundRate", used: float | None = None, loss_unit: float =
             **look,
         }
 
-    def mark(name: str, rate: float, symbol: str, colour: str) -> Spec:
+    def mark(name: str, rate: float, symbol: str, size: int, colour: str) -> Spec:
         among = is_sound if is_sound.any() and rate < found.limit else slice(None)
         height = np.interp(math.log(rate), np.log(found.rates[among]), heights[among])
-        marker = {"size": 13, "symbol": symbol, "color": colour, "line": {"width": 2}}
+        marker = {"size": size, "symbol": symbol, "color": colour, "line": {"width": 1}}
         label = f"{name} {number(rate, 3)}"
         return {
             "x": [rate],
@@ -105,8 +105,8 @@ def rate_curve(found: "FoundRate", used: float | None = None, loss_unit: float =
             showlegend=False,
             marker={"symbol": "x", "size": 8, "color": GREY},
         ),
-        mark("suggested", found.lr, "circle", GREEN),
-        *([mark("this run", used, "diamond", ORANGE)] if used else []),
+        mark("suggested", found.lr, "circle", 16, GREEN),
+        *([mark("this run", used, "diamond", 10, ORANGE)] if used else []),
     ]
     span = np.log10(np.quantile([*found.rates, used or found.lr], [0, 1]))
     layout = {

@@ -9,6 +9,7 @@ import numpy as np
 from downslope.engine.native.memory import Array
 from downslope.engine.objective import Objective
 from downslope.objectives.curve import Curve
+from downslope.objectives.partitions.base import Partitioned
 from downslope.objectives.supervised import Supervised
 from downslope.views import fits
 from downslope.views.histories import Spec
@@ -44,6 +45,8 @@ class Sample:
 
 def sample_of(objective: Objective, problem: "Problem | None" = None) -> Sample | None:
     """None for an objective that has no rows that we can read. `problem` knows names and units."""
+    if isinstance(objective, Partitioned):
+        objective = objective.sample()
     if isinstance(objective, Curve):
         sample = _of_curve(objective)
     elif isinstance(objective, Supervised):

@@ -113,5 +113,6 @@ class Relief:
         """Tick marks that name true losses."""
         heights = np.linspace(0.06, 0.94, 5)  # a colour bar drops those beyond its outer contours
         losses = self.lowest + self.floor * np.expm1(heights * self.depth)
-        digits = next((d for d in range(2, 9) if len({number(v, d) for v in losses}) == 5), 2)
-        return {"tickvals": heights, "ticktext": [number(loss, digits) for loss in losses]}
+        digits = next((d for d in range(2, 9) if len({f"{v:.{d}g}" for v in losses}) == 5), 2)
+        texts = [number(float(f"{loss:.{digits}g}"), digits) for loss in losses]
+        return {"tickvals": heights, "ticktext": texts}
