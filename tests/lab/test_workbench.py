@@ -130,6 +130,30 @@ def test_a_bad_formula_is_pointed_at_and_can_be_mended(page):
     expect(readout(page)).to_contain_text("loss 7")
 
 
+def test_a_formula_that_is_undefined_at_its_start_can_be_started_elsewhere(page):
+    pick(page, "Problem", "formula:")
+    enter(page, "Formula", "u - ln(u - 2)")
+    expect(page.locator(".verdict")).to_contain_text("Start elsewhere")
+    enter(page, "Start u", 4)
+    expect(readout(page)).to_contain_text("loss 3")
+
+
+def test_a_finger_drags_the_start_without_scrolling_the_page(chromium, lab):
+    phone = {"viewport": {"width": 390, "height": 844}, "has_touch": True, "is_mobile": True}
+    with visiting(chromium, lab, **phone) as page:
+        ring, screen = page.locator(".grip.start"), page.context.new_cdp_session(page)
+        before = ring.bounding_box()
+        x, y = before["x"] + 16, before["y"] + 16
+        for kind, up in ("Start", 0), ("Move", 20), ("Move", 40), ("Move", 60), ("End", None):
+            fingers = [] if up is None else [{"x": x, "y": y - up}]
+            screen.send(
+                "Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": fingers}
+            )
+        settle(page)
+        assert page.evaluate("() => scrollY") == 0
+        assert before["y"] - ring.bounding_box()["y"] == pytest.approx(60, abs=3)
+
+
 def test_an_upload_whose_names_look_like_markup(page):
     file = {"name": "<b>.csv", "mimeType": "text/csv", "buffer": hostile_table().encode()}
     page.locator("[type=file]").set_input_files(file)

@@ -40,6 +40,12 @@ def paths(bench: Bench, scene: Scene) -> Json:
     return {"problem": _facts(posed, runs[0]), "runs": shown, "end": end, "figure": figure}
 
 
+def start(bench: Bench, scene: Scene) -> Json:
+    """The parameters and their usual start, for when no run can be made from it."""
+    posed = bench.posed(scene)
+    return _named(posed, posed.objective.start)
+
+
 def landscape(bench: Bench, scene: Scene) -> Json:
     posed, (run, *others) = bench.posed(scene), bench.runs(scene)
     plane, note = ground_under(bench, scene)
@@ -100,18 +106,16 @@ def rivals(bench: Bench, scene: Scene) -> list[Json]:
     return [vars(each.changed({"lr": bench.found_rate(scene, each).lr})) for each in recipes]
 
 
+def _named(posed: Posed, start: Array) -> Json:
+    shown = start.size if start.size <= MOST_NAMED and posed.is_live else 0
+    return {"names": list(map(posed.objective.name_of, range(shown))), "start": start[:shown]}
+
+
 def _facts(posed: Posed, run: Run) -> Json:
-    objective, size = posed.objective, run.params.size
-    names = (
-        [objective.name_of(index) for index in range(size)]
-        if size <= MOST_NAMED and posed.is_live
-        else []
-    )
-    return {
+    objective = posed.objective
+    return _named(posed, run.record.start) | {
         "about": posed.about,
-        "size": size,
-        "names": names,
-        "start": run.record.start[: len(names)],
+        "size": run.params.size,
         "rows": objective.n_rows,
         "has_own_batches": posed.is_live and objective.steps_per_epoch(None) > 1,
         "is_live": posed.is_live,

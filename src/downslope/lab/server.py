@@ -21,6 +21,7 @@ from downslope.views import pages
 
 _ABOUT_A_SCENE: list[Callable[[Bench, Scene], Any]] = [
     answers.paths,
+    answers.start,
     answers.landscape,
     answers.model,
     answers.step,

@@ -120,6 +120,8 @@ export class Stage {
     grip.onpointerdown = drag;
     grip.onpointermove = (event) =>
       grip.hasPointerCapture(event.pointerId) && moveTo(this.pixelsOf(event));
+    // Browsers ignore touch-action inside an SVG, and would scroll the page instead.
+    grip.addEventListener("touchmove", (event) => event.preventDefault(), { passive: false });
     grip.ondblclick = () => remove?.();
     grip.onkeydown = (event) => {
       const stride = event.shiftKey ? 30 : 6;

@@ -3,24 +3,28 @@
 import { numberField } from "../controls.js";
 import { put } from "../dom.js";
 
-export function startFields(element, experiment) {
-  let [shown, fields] = ["", []];
-  const start = () => experiment.scene.start ?? experiment.result.problem.start;
-  const field = (name, index) =>
-    numberField(`Start ${name}`, (value) => {
-      if (experiment.result) experiment.moveStart(start().with(index, value));
-    });
+const NONE = { names: [], start: [] };
 
-  experiment.on("paths", () => {
-    const { names } = experiment.result.problem;
-    if (shown !== JSON.stringify(names)) {
-      fields = names.map(field);
+export function startFields(element, experiment) {
+  let [known, fields] = [NONE, []];
+  const start = () => experiment.scene.start ?? known.start;
+  const field = (name, index) =>
+    numberField(`Start ${name}`, (value) => experiment.moveStart(start().with(index, value)));
+
+  function show(problem) {
+    if (JSON.stringify(problem.names) !== JSON.stringify(known.names)) {
+      fields = problem.names.map(field);
       put(
         element,
         fields.map((each) => each.element),
       );
     }
-    shown = JSON.stringify(names);
+    known = problem;
     fields.forEach((each, index) => (each.value = start()[index]));
-  });
+  }
+
+  // A formula may be undefined at its start. Then there is no run, and the boxes are the way out.
+  const lane = experiment.lane("start", show, () => show(NONE));
+  experiment.on("refusal", () => experiment.result || lane.ask(experiment.scene));
+  experiment.on("paths", () => show(experiment.result.problem));
 }
