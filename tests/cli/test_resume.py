@@ -130,7 +130,7 @@ import os, signal, sys, time
 from downslope.cli.main import main
 from downslope.training import job
 
-def deaf(problem):
+def deaf(*_, **__):
     try:
         os.kill(os.getpid(), signal.SIGINT)
         time.sleep(60)

@@ -74,7 +74,9 @@ def test_lines_fit_the_terminal(terminal_of, columns):
     ]
     for done in (fit("sample:diabetes"), downslope(*three_rates)):
         assert COLOURS.search(done.out)
-        assert max(map(len, COLOURS.sub("", done.out + done.err).splitlines())) <= columns
+        lines = COLOURS.sub("", done.out + done.err).splitlines()
+        too_long = [line for line in lines if len(line) > columns]
+        assert all("--lr" in line for line in too_long)  # options stay in one piece, to be pasted
 
 
 def test_users_text_is_neither_markup_nor_an_escape(terminal_of):
