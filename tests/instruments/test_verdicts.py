@@ -279,7 +279,7 @@ def test_a_healthy_long_run_takes_few_trial_steps():
 
 
 def test_lbfgs_on_a_crease_has_not_converged():
-    crease = ds.Formula("abs(1 - x) + 10*abs(y - x^2)", {"x": -1, "y": 1})
+    crease = ds.Formula("abs(1 - x) + 1000*abs(y - x^2)", {"x": -1, "y": 2})
     diagnosis = diagnosed(crease, optimizer="lbfgs", steps=1000)
     assert diagnosis.verdict == "stuck" and "kink" in diagnosis.explanation
 

@@ -111,7 +111,7 @@ class Bench:
 
     @classmethod
     def of(cls, objective: Objective) -> Self:
-        size = int(np.clip(SAMPLE_WORK / objective.row_work, *SAMPLE_ROWS))
+        size = int(np.clip(SAMPLE_WORK / (objective.row_work + ROW), *SAMPLE_ROWS))
         if objective.n_rows <= 3 * size:
             return cls(objective)
         drawn = np.random.default_rng(0).choice(objective.n_rows, size, replace=False)

@@ -83,18 +83,19 @@ def count_units(outputs: Array, kind: str) -> tuple[int, int]:
 def constant_loss(loss: Loss, targets: Array, weights: Array | None, outputs: int) -> float:
     """The loss of the best guess that ignores the inputs."""
     guess, total = loss.best_constant(targets, weights, outputs), 0.0
-    weights = np.ones(len(targets)) if weights is None else weights.astype(np.float64)
-    size = SAMPLE_VALUES // 8 // outputs + 1
+    size = SAMPLE_VALUES // 64 // outputs + 1
     for first in range(0, len(targets), size):
         block = targets[first : first + size]
         losses = loss.each(np.broadcast_to(guess, (len(block), outputs)), block)
-        total += losses @ weights[first : first + size]
-    return float(total / weights.sum())
+        shares = 1.0 if weights is None else weights[first : first + size]
+        total += float(np.sum(losses * shares, dtype=np.float64))
+    return total / (len(targets) if weights is None else float(weights.sum(dtype=np.float64)))
 
 
 def _separates(objective: "Supervised", params: Array) -> bool:
     predict = objective.network.predictor(objective.checked(params))
-    return all(_all_right(objective.loss, predict(X), *rest) for X, *rest in objective.chunks())
+    chunks = objective.chunks()
+    return all(_all_right(objective.loss, predict(X), y, weights) for X, y, weights in chunks)
 
 
 def _all_right(loss: Loss, scores: Array, targets: Array, weights: Array | None) -> bool:

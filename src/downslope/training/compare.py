@@ -158,9 +158,10 @@ def _grid(arguments: dict[str, Any]) -> list[Request]:
     if (count := math.prod(map(len, axes.values()))) > MOST_RUNS:
         raise InputError(f"This grid has {count:,} runs. Compare at most {MOST_RUNS:,} at once.")
     requests = []
+    unclipped = {name: value for name, value in arguments.items() if name != "clip"}
     for optimizer in axes.pop("optimizer"):
         if optimizer is not None and isinstance(Optimizer.get(optimizer), LBFGS):
-            requests.append(Request.of(**arguments | {"optimizer": optimizer, "clip": None}))
+            requests.append(Request.of(**unclipped, optimizer=optimizer))
             continue
         for values in product(*axes.values()):
             point = dict(zip(axes, values, strict=True))
@@ -170,7 +171,7 @@ def _grid(arguments: dict[str, Any]) -> list[Request]:
 
 def _choices(name: str, given: Any) -> list[Any]:
     is_many = isinstance(given, Iterable) and not isinstance(given, str)
-    choices = list(given) if is_many and getattr(given, "ndim", 1) else [given]
+    choices = list(given) if is_many and getattr(given, "ndim", None) != 0 else [given]
     if not choices:
         raise InputError(f"{name} is an empty list. Give at least one value, or leave it out.")
     return choices

@@ -70,7 +70,9 @@ def _examination(run: Any, loss_unit: float = 1.0) -> Examination:
 
 def _in_full(arguments: dict[str, Any], run: Any) -> dict[str, Any]:
     """A given rate switches off the other choices, so a fix must repeat those that were made."""
-    if not getattr(run, "chosen", None) or arguments.get("optimizer") == "lbfgs":
+    chosen = getattr(run, "chosen", {})
+    had_a_rate = arguments.keys() == {"lr"} and "lr" not in chosen
+    if not chosen or had_a_rate or arguments.get("optimizer") == "lbfgs":
         return arguments
     return fixes.spelled_out(run.settings) | arguments
 

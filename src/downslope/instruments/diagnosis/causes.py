@@ -54,7 +54,7 @@ class Cause(Enum):
     STALLED = (
         "stuck",
         "L-BFGS found no step that lowers the loss from {loss}, though {best} is attainable. A "
-        "kink or a jump in the loss does that.",
+        "kink or a jump in the loss can do that.",
     )
     HELD_BACK = "stuck", "weight decay holds the loss at {loss}; without it, {best} is attainable."
     LIFELESS = "stuck", "the loss {went}, and the network can no longer learn from its inputs."

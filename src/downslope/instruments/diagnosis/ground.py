@@ -78,8 +78,9 @@ class Ground(Ending):
         found, size = self._downhill, max(self.top - self.loss, self.height(self.loss))
         if found is None or self.objective.convex or self._is_perfect:
             return None
-        if not self.objective.smooth and self.is_small and self.params.size <= CREASED:
-            return attainable.past_the_kink(self.objective, found, 1e-3 * size)
+        is_creased = self._is_creased_at(found)
+        if lower := is_creased and attainable.past_the_kink(self.objective, found, 1e-4 * size):
+            return lower
         is_bowl = self.shape.smallest > 1e-9 * self.shape.largest > 0
         if self.loss - found.loss > 1e-3 * size or (is_bowl and not self.gains_nothing(self.loss)):
             return None
@@ -109,6 +110,13 @@ class Ground(Ending):
         if objective.convex and loss > self.start_loss:  # the same minimum, and a shorter way
             return attainable.search_below(objective, self.record.start, self.start_loss)
         return attainable.search_below(objective, params, loss)
+
+    def _is_creased_at(self, found: Bottom) -> bool:
+        """A search that can go no further, though the slope is still steep, has met a kink."""
+        if not (found.is_settled and self.is_small and self.params.size <= CREASED):
+            return False
+        slope = length(self.objective.value_and_gradient(found.params)[1])
+        return slope > 1e-3 * self.record.gradient_norms.max(initial=0) > 0
 
     @property
     def _is_perfect(self) -> bool:

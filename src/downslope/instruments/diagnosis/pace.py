@@ -75,7 +75,9 @@ def _much_better(exam: Examination) -> float:
     if exam.has_a_minimum:
         # Where the bend fades on the way down, the last tenth is slow at any rate that is safe.
         share = 0.1 if exam.objective.n_rows and not exam.objective.quadratic else 0.01
-        least = np.clip(exam.noise_in(exam.best) / 2, share * exam.scale, 0.2 * exam.scale)
+        noise = exam.noise_in(exam.best)
+        least = np.clip(noise / 2, share * exam.scale, 0.2 * exam.scale)
+        least = min(least, max(10 * noise, 0.01 * exam.scale))
     else:  # a larger rate then nearly always ends lower, if only by memorising
         least = 0.3 * exam.scale
     return min(max(least, exam.matters(exam.best)), 0.3 * (exam.top - exam.best))

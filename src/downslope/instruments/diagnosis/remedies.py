@@ -132,7 +132,8 @@ def longer(exam: Examination) -> Fix | None:
             return None  # L-BFGS cannot be continued, and to repeat it would be dear
         return _tried(exam, arguments, plan)
     trial = exam.onward if settings.schedule == Constant() else exam.cooled
-    if max(trial.loss, trial.level) >= min(exam.loss, exam.level):
+    gain = min(exam.loss, exam.level) - max(trial.loss, trial.level)
+    if not gain > 0.005 * (exam.loss - exam.best):
         return None
     added = trial.record.steps - record.steps
     return Fix(arguments, exam.bench.true_loss(trial), plan, added_steps=added)

@@ -82,10 +82,10 @@ def learns_nothing(exam: Examination) -> Cause | None:
 
 
 def stalled(exam: Examination) -> Cause | None:
-    has_stopped = not exam.has_rate and exam.record.stop == "settled" and exam.bottom
-    return (
-        Cause.STALLED if has_stopped and exam.loss - exam.best > exam.matters(exam.best) else None
-    )
+    if exam.has_rate or exam.record.stop != "settled" or not exam.bottom:
+        return None
+    is_short = exam.loss - exam.best > max(10 * exam.negligible, 1e-4 * exam.scale)
+    return Cause.STALLED if is_short else None
 
 
 def crawling(exam: Examination) -> Cause | None:
