@@ -4,11 +4,15 @@ Data goes out as the argument of a task. So the scheduler knows how to make it a
 that is lost is Dask's to replace: nothing here retries.
 """
 
+import atexit
 import logging
+import re
+import shutil
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, nullcontext
+from importlib import import_module
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -17,6 +21,8 @@ from downslope.engine import cores, progress
 from downslope.errors import DownslopeError, InputError
 
 CONNECT_SECONDS, WORKER_SECONDS = 5, 60
+# Ctrl-C in a terminal reaches the workers too, and it is for this process to end them.
+_DEAF = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"
 _ONE_AT_A_TIME = threading.Lock()
 
 
@@ -26,35 +32,47 @@ def connected(where: str | None) -> Iterator[Any]:
     if where is None:
         yield None
         return
+    if where != "local" and not re.fullmatch(r"(\w+://)?\S+:\d{1,5}/?", where):
+        raise InputError(
+            "--cluster takes local, or a scheduler's address such as tcp://host:8786, "
+            f"not {where!r}."
+        )
     with ExitStack() as stack:
         dask = _dask()
         stack.enter_context(_quiet())
         if where == "local":
             scratch = stack.enter_context(TemporaryDirectory(prefix="downslope-"))
+            atexit.register(shutil.rmtree, scratch, True)  # Ctrl-C may cut the closing short
             where = stack.enter_context(local_cluster(cores.available(), scratch))
         try:
             client = dask.Client(where, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError) as error:
             raise InputError(
-                f"No Dask scheduler answers at {where!r} ({error}). Check the address, such as "
-                "tcp://host:8786, and that `dask scheduler` runs there; or give --cluster local."
+                f"No Dask scheduler answers at {where!r} ({error}). Check the address, and that "
+                "`dask scheduler` runs there; or give --cluster local."
             ) from None
         yield stack.enter_context(client)
 
 
 def local_cluster(workers: int, scratch: str) -> Any:
-    """Single-threaded worker processes, which listen on the loopback interface alone."""
-    import dask
+    """Single-threaded worker processes, which listen on the loopback interface alone.
 
-    with dask.config.set({"temporary-directory": scratch}):
+    A worker runs whatever it is sent, so this machine's other users are kept out by a fresh key.
+    """
+    dask = _needed("dask")
+    _needed("cryptography")
+    no_pages = {f"distributed.{node}.http.routes": [] for node in ("scheduler", "worker")}
+    with dask.config.set({"temporary-directory": scratch, **no_pages}):
         return _dask().LocalCluster(
             n_workers=workers,
             threads_per_worker=1,
             host="127.0.0.1",
+            security=True,
             dashboard_address=None,
             scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
             local_directory=scratch,
             memory_limit=0,
+            preload=[_DEAF],
             silence_logs=logging.CRITICAL,
         )
 
@@ -80,16 +98,15 @@ class Cluster:
                 ) from None
             self._require_downslope()
             threads = sorted(client.nthreads().items())
-        self.places = [address for address, count in threads for _ in range(count)]
+        turns = range(max(count for _, count in threads))
+        self.places = [address for turn in turns for address, count in threads if turn < count]
 
     def keep(self, value: Any, place: str | None = None, size: int = 0) -> Any:
         """Send a value of about so many bytes to the workers. Gives a future, for `run`."""
-        import dask
-
-        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
+        with _needed("dask").config.set({"distributed.admin.large-graph-warning-threshold": "1PB"}):
             future = self._submit(_same, [_Parcel(value, size)], place)
         with _explained():
-            _dask().wait(future)  # or all that is to be sent would queue up in memory here
+            list(self._as_completed([future]))  # or all that is to be sent would queue up here
         return future
 
     def derive(
@@ -103,10 +120,7 @@ class Cluster:
         futures = [self._submit(_called, [_Parcel(work), *kept]) for work, *kept in calls]
         with _explained():
             if task:
-                finished = _dask().as_completed(futures, loop=self.client.loop)
-                for done, future in enumerate(finished, 1):
-                    if future.status != "finished":
-                        future.result()
+                for done, _ in enumerate(self._as_completed(futures), 1):
                     progress.report(task, done, len(futures))
             return self.client.gather(futures)
 
@@ -115,6 +129,13 @@ class Cluster:
         with _explained():
             answers = self.client.run(ask, *arguments, on_error="return")
         return all(answer == ask(*arguments) for answer in answers.values())
+
+    def _as_completed(self, futures: list[Any]) -> Iterator[Any]:
+        """The first that fails raises its error."""
+        for future in _dask().as_completed(futures, loop=self.client.loop):
+            if future.status != "finished":
+                future.result()
+            yield future
 
     def _submit(self, work: Callable, arguments: list[Any], place: str | None = None) -> Any:
         where = {"workers": [place], "allow_other_workers": True} if place else {}
@@ -161,13 +182,17 @@ def _called(work: _Parcel, *kept: _Parcel) -> Any:
 
 
 def _dask() -> Any:
+    return _needed("distributed")
+
+
+def _needed(module: str) -> Any:
     try:
-        import distributed
+        return import_module(module)
     except ImportError:
         raise InputError(
-            "A cluster needs Dask. Install it with: pip install 'downslope[cluster]'"
+            f"A cluster needs Dask, and {module} is not installed. "
+            "Add it with: pip install 'downslope[cluster]'"
         ) from None
-    return distributed
 
 
 @contextmanager

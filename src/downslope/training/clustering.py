@@ -9,18 +9,22 @@ from typing import Any
 from downslope.engine.cluster import Cluster
 from downslope.engine.driver import Interrupted
 from downslope.engine.objective import Objective
+from downslope.engine.optimizers import LBFGS
 from downslope.objectives.partitions.clustered import Clustered
 from downslope.objectives.partitions.sending import send
+from downslope.training.automatic import usual_batch
 from downslope.training.descend import fulfil
 from downslope.training.request import Request
 from downslope.training.run import Run
 
 
 @contextmanager
-def clustered(objective: Objective, client: Any) -> Iterator[Clustered]:
+def clustered(objective: Objective, client: Any, request: Request) -> Iterator[Clustered]:
     """The objective with its rows on the workers. A run that Ctrl-C ends is brought home."""
+    is_full = request.batch_size == "full" or isinstance(request.optimizer, LBFGS)
+    batch_size = None if is_full else request.rows_per_step or usual_batch(objective.n_rows)
     try:
-        yield Clustered(objective, client)
+        yield Clustered(objective, client, batch_size)
     except Interrupted as interrupt:
         interrupt.record = at_home(Run(interrupt.record)).record
         raise
@@ -35,7 +39,8 @@ def at_home(run: Run) -> Run:
 def fulfil_on(client: Any, objective: Objective, request: Request) -> Run:
     """One run, on partitions of the rows. Those to validate on stay here."""
     training, held_out = request.parts(objective)
-    with clustered(training, client) as partitioned:
+    batch_size = request.batch_size or ("full" if request.optimizer else None)
+    with clustered(training, client, replace(request, batch_size=batch_size)) as partitioned:
         return at_home(fulfil(partitioned, replace(request, validation=held_out)))
 
 

@@ -1,7 +1,7 @@
 """A loss that is the weighted sum of its parts' losses, wherever the parts are kept."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
 from operator import add, methodcaller
 from typing import Any
@@ -13,8 +13,9 @@ from downslope.engine import progress
 from downslope.engine.native.memory import Array
 from downslope.engine.objective import Batch, Objective
 
+SAMPLE_ROWS = 2**15
 _FLAGS = "start convex quadratic smooth noisy concurrent call_work loss"
-_OF_SOME = "network l2 model names is_linear"  # a Supervised has the first two, a Curve the rest
+_OF_SOME = "network l2 model names text"  # a Supervised has the first two, a Curve the rest
 
 
 class Partitioned(Objective):
@@ -22,6 +23,9 @@ class Partitioned(Objective):
 
     A part's share is that of its rows, so the shares add up to 1 and the penalty counts once.
     """
+
+    network: Any
+    l2: float
 
     def _take_after(self, like: Any, rows: int) -> None:
         """`like` is the same model, on any rows."""
@@ -38,8 +42,8 @@ class Partitioned(Objective):
         """What a method of that name gives on some rows alone."""
 
     @abstractmethod
-    def sample(self) -> Any:
-        """The same model on a fair sample of the rows, in memory."""
+    def sample(self, count: int = SAMPLE_ROWS) -> Any:
+        """The same model on a fair sample of the rows, in memory: enough for a quick look."""
 
     def _mean(self, work: Callable[[Any], tuple]) -> list[Any]:
         sums: list[Any] = []
@@ -84,14 +88,18 @@ class Partitioned(Objective):
         if not hasattr(self, "network"):
             return type(self.sample()).preconditioner(self, params)  # a curve's needs only `around`
         if not self.network.is_linear:
-            return None
+            return self.sample().preconditioner(params)
         correlations = wants_correlations(self.n_rows, self.network.sizes[0])
         found = self.each(partial(_moments, self.checked(params), correlations))
         parts = (moments for _, moments in found)
         return whitening(parts, self.n_rows, self.network, self.l2, self.sample().X.dtype)
 
-    def shortcut(self, params: Array) -> list[tuple[Array, float, Array]]:
-        return type(self.sample()).shortcut(self, params)
+    def balanced_start(self) -> Array | None:
+        return self.sample().balanced_start()
+
+    def shortcut(self, params: Array) -> Sequence[tuple[Array, float, Array]]:
+        """A curve's own, which needs only `around` and `sample` unless the loss has creases."""
+        return type(self.sample()).shortcut(self, params) if self.smooth else []
 
     def around(self, params: Array) -> Any:
         """A curve's loss, gradient and Gauss-Newton matrix."""
@@ -108,9 +116,6 @@ class Partitioned(Objective):
     @property
     def row_work(self) -> float:
         return self.like.row_work
-
-    network: Any
-    l2: float
 
 
 def _alone(method: str, arguments: tuple, part: Any) -> tuple[Any]:

@@ -1,7 +1,7 @@
 """An objective whose rows stay on the workers of a cluster."""
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from operator import methodcaller
 from typing import Any, Self
 
@@ -16,8 +16,8 @@ from downslope.engine.settings import Settings
 from downslope.engine.stepper import Stepper, python_stepper
 from downslope.errors import InputError
 from downslope.objectives.curve import Curve
-from downslope.objectives.partitions.base import Partitioned
-from downslope.objectives.partitions.local_steps import LocalSteps
+from downslope.objectives.partitions.base import SAMPLE_ROWS, Partitioned
+from downslope.objectives.partitions.local_steps import LocalSteps, most_parts
 from downslope.objectives.partitions.sending import send_rows
 from downslope.objectives.partitions.streamed import Streamed
 from downslope.objectives.partitions.streamed_steps import InParts
@@ -31,9 +31,10 @@ class Clustered(Partitioned):
 
     Whatever takes all the rows is done there, and only parameters and gradients travel. Whatever
     takes a few is left to `home`, the objective that was given; so are its subsets and splits.
+    A network that is to take batches of `batch_size` goes to no more threads than that can feed.
     """
 
-    def __init__(self, home: Objective, client: Any) -> None:
+    def __init__(self, home: Objective, client: Any, batch_size: int | None = None) -> None:
         if not isinstance(home, Supervised | Curve | Streamed):
             raise InputError(
                 f"A cluster trains on the rows of a Supervised or a Curve, and this is a "
@@ -41,13 +42,18 @@ class Clustered(Partitioned):
             )
         self._take_after(home, home.n_rows)
         self.cluster, self.data_bytes = Cluster(client), home.data_bytes
-        places = self.cluster.places[: max(self.n_rows // FEWEST_ROWS, 1)]
+        most = most_parts(batch_size) if batch_size and self._is_network else self.n_rows
+        places = self.cluster.places[: min(max(self.n_rows // FEWEST_ROWS, 1), most)]
         self.parts, sizes = send_rows(self.cluster, home, places)
         self.shares = np.divide(sizes, self.n_rows).tolist()
 
     @property
     def home(self) -> Any:
         return self.like
+
+    @property
+    def _is_network(self) -> bool:
+        return hasattr(self, "network") and not self.network.is_linear
 
     def each(self, work: Callable[[Any], Any]) -> Iterator[tuple[float, Any]]:
         found = self.cluster.run([(work, part) for part in self.parts])
@@ -56,13 +62,13 @@ class Clustered(Partitioned):
     def on_rows(self, method: str, params: ArrayLike, rows: Array) -> Any:
         return getattr(self.home, method)(params, rows)
 
-    def sample(self) -> Any:
-        return self.home if isinstance(self.home, Supervised) else self.home.sample()
+    def sample(self, count: int = SAMPLE_ROWS) -> Any:
+        return self.home if isinstance(self.home, Supervised) else self.home.sample(count)
 
     def stepper(self, settings: Settings, state: State, trace: Trace) -> Stepper:
         if self.steps_per_epoch(settings.batch_size) == 1:
             return python_stepper(InParts(self, lambda _: self), settings, state, trace)
-        if hasattr(self, "network") and not self.network.is_linear:
+        if self._is_network:
             return LocalSteps(self, settings, state, trace)
         # Such a step takes microseconds, and here it gives the very result of one process.
         return self.home.stepper(settings, state, trace)
@@ -87,6 +93,9 @@ class Clustered(Partitioned):
 
     def with_data(self, data: Any) -> Objective:
         return self.home.with_data(data)
+
+    def shortcut(self, params: Array) -> Sequence[tuple[Array, float, Array]]:
+        return super().shortcut(params) if self.smooth else self.home.shortcut(params)
 
     def facts(self, params: Array) -> dict[str, Any]:
         return self.home.facts(params)

@@ -20,8 +20,14 @@ if TYPE_CHECKING:
     from downslope.objectives.partitions.clustered import Clustered
 
 ROUND_WORK = 3e9  # multiply-adds: about a fifth of a second, beside which a round trip is short
-FEWEST_ROUNDS = 50  # in a run: copies that are left alone for longer drift apart
-FEWEST_STEPS = 8  # in a round
+FEWEST_ROUNDS = 200  # in a run: copies that are left alone for longer drift apart
+FEWEST_STEPS = 16  # in a round
+FEWEST_BATCH_ROWS = 64  # for each part: with fewer, its steps are noisier and hardly quicker
+
+
+def most_parts(batch_size: int) -> int:
+    """Among how many workers such a batch is worth sharing."""
+    return max(batch_size // FEWEST_BATCH_ROWS, 2)
 
 
 class _Outcome(NamedTuple):

@@ -1,6 +1,7 @@
 """An objective whose rows stay on disk, and pass through memory a few megabytes at a time."""
 
 import copy
+import time
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, Self
@@ -18,26 +19,27 @@ from downslope.engine.stepper import Stepper
 from downslope.errors import InputError
 from downslope.objectives.holdout import Picker
 from downslope.objectives.partitions import streamed_steps
-from downslope.objectives.partitions.base import Partitioned
+from downslope.objectives.partitions.base import SAMPLE_ROWS, Partitioned
 from downslope.objectives.partitions.rows import Rows, holding
 
 PART_BYTES = 2**21
 PART_ROWS = range(256, 2**15 + 1)
 SCORED_ROWS = 2**17
+_LONG_SECONDS = 1.0  # a shorter pass would only break into the progress of training
 
 
 class Streamed(Partitioned):
     """The model of `like`, on rows that were shuffled into spools.
 
     The size of a part depends on the table's width alone, so no result depends on the memory that
-    was free. `label` is a digest of the rows.
+    was free. `mark` is a digest of the rows.
     """
 
     data_bytes = 8 * PART_BYTES  # a run's path is kept in proportion to what is in memory
 
-    def __init__(self, like: Any, rows: Rows, label: str) -> None:
+    def __init__(self, like: Any, rows: Rows, mark: str) -> None:
         self._take_after(like, len(rows.targets))
-        self.rows, self.label, self.first = rows, label, 0
+        self.rows, self.mark, self.first = rows, mark, 0
         self.heft = 1.0  # what the stored weights are multiplied by
         row_bytes = rows.X.dtype.itemsize * (rows.X.shape[1] + 2)
         self.part_rows = int(np.clip(PART_BYTES // row_bytes, PART_ROWS[0], PART_ROWS[-1]))
@@ -67,11 +69,12 @@ class Streamed(Partitioned):
         return (slice(first, first + size) for first in range(0, self.n_rows, size))
 
     def each(self, work: Callable[[Any], Any]) -> Iterator[tuple[float, Any]]:
-        done = 0
+        done, began = 0, time.monotonic()
         for part in read_ahead(map(self.part, self.spans())):
             yield part.n_rows / self.n_rows, work(part)
             done += part.n_rows
-            progress.report("a pass over the rows", done, self.n_rows, rows=done)
+            if time.monotonic() - began > _LONG_SECONDS:
+                progress.report("a pass over the rows", done, self.n_rows, rows=done)
 
     def chunks(self) -> Iterator[tuple[Any, Array, Array | None]]:
         return (chunk for span in self.spans() for chunk in self.part(span).chunks())
@@ -85,8 +88,8 @@ class Streamed(Partitioned):
             self._last_rows = rows.copy(), part
         return getattr(part, method)(params)
 
-    def sample(self) -> Any:
-        return self.part(slice(0, self.part_rows))
+    def sample(self, count: int = SAMPLE_ROWS) -> Any:
+        return self.part(slice(0, min(count, self.part_rows)))
 
     def stepper(self, settings: Settings, state: State, trace: Trace) -> Stepper:
         return streamed_steps.stepper(self, settings, state, trace)
@@ -175,7 +178,7 @@ class Streamed(Partitioned):
         return found | {"constant_loss": constant, "separable": is_separable}
 
     def fingerprint(self) -> str:
-        return digest(self.label, self.first, self.n_rows, self.like.fingerprint())
+        return digest(self.mark, self.first, self.n_rows, self.like.fingerprint())
 
     def _by_weight(self, work: Callable[[Any], Any]) -> Iterator[tuple[float, Any]]:
         """As `each`, for a measure that is a mean by the part's own weights."""
