@@ -9,7 +9,7 @@ from downslope.training.fitting import Fit
 from downslope.training.run import Run
 from downslope.views.labels import number, words
 
-Rows = list[tuple[str, ...]]
+Rows = list[tuple[str, str]]
 
 MOST_PARAMETERS = 40  # that are listed
 _SETTINGS = {"optimizer": "Optimiser", "lr": "Rate", "l2": "L2 penalty"}

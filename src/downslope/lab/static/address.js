@@ -1,4 +1,4 @@
-// The address holds the state: "#tour/3", or "#bench/" and a scene as JSON. It never holds the token.
+// The address holds the state, and never the token: "#tour/3", or "#bench/" and a scene as JSON.
 
 export const addressOf = (scene) =>
   `#bench/${encodeURIComponent(JSON.stringify(scene)).replace(/%3A|%2C/g, decodeURIComponent)}`;

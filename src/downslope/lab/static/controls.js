@@ -1,18 +1,18 @@
 // Form controls. Each gives its `element`, and a `value` that can be set without calling back.
 
-import { clamp, html, number, put, rounded } from "./dom.js";
+import { html, put } from "./dom.js";
 
 const TYPING_MS = 300; // a pause this long ends a word
 
 let made = 0;
 
-const control = (element, set, extra = {}) =>
+export const control = (element, set, extra = {}) =>
   Object.defineProperty({ element, ...extra }, "value", { set });
 const field = (label, input, kind = "") =>
   html("label", { class: `field ${kind}` }, html("span", {}, label), input);
 
 /** Never rewrite what somebody is in the middle of typing. */
-function showIn(input, value) {
+export function showIn(input, value) {
   const isTheirs =
     input === document.activeElement &&
     (input.type !== "number" || +input.value === value || !input.validity.valid);
@@ -56,7 +56,7 @@ export function select(label, options, change, kind) {
   return control(field(label, input, kind), (value) => (input.value = value), { offer });
 }
 
-function numberInput(attributes, change) {
+export function numberInput(attributes, change) {
   const oninput = () => {
     if (input.value !== "") change(+input.value);
     else if ("placeholder" in attributes && input.validity.valid) change(null);
@@ -86,75 +86,6 @@ export function textField(label, change, attributes, kind) {
     oninput,
   });
   return control(field(label, input, kind), (value) => showIn(input, value));
-}
-
-/**
- * A slider, with a box for exact values.
- * A logarithmic one stretches to hold any value, and can mark a limit.
- */
-export function slider(label, { min, max, step = 0.01, log = false, whole = false }, change) {
-  const [toTrack, fromTrack] = log
-    ? [Math.log10, (place) => rounded(10 ** place)]
-    : [Number, Number];
-  const read = () => (whole ? Math.round(fromTrack(+track.value)) : fromTrack(+track.value));
-  const slide = () => {
-    const value = read();
-    box.value = track.ariaValueText = value;
-    change(value);
-  };
-  const track = html("input", {
-    type: "range",
-    min: toTrack(min),
-    max: toTrack(max),
-    step,
-    "aria-label": label,
-    oninput: slide,
-  });
-  const box = numberInput({ "aria-label": `${label}, exactly` }, (value) => {
-    place(value);
-    change(value);
-  });
-  const mark = html("span", { class: "limit", hidden: true });
-  const element = html(
-    "div",
-    { class: "slider" },
-    html("span", {}, label),
-    box,
-    html("div", { class: "track" }, track, mark),
-  );
-  let limit = null;
-
-  function stretchTo(value) {
-    if (!log || whole || !(value > 0)) return;
-    if (toTrack(value) < track.min) track.min = Math.floor(toTrack(value));
-    if (toTrack(value) > track.max) track.max = Math.ceil(toTrack(value));
-  }
-
-  function place(value) {
-    stretchTo(value);
-    // Many places round to one value. Leave the thumb free to creep among them.
-    const isThere = read() === value;
-    if (!isThere) track.value = toTrack(value);
-    track.ariaValueText = value;
-    markLimit(limit);
-  }
-
-  function markLimit(value) {
-    limit = value;
-    mark.hidden = !value;
-    if (!value) return;
-    [value * 2, value / 100].forEach(stretchTo);
-    const share = clamp((toTrack(value) - track.min) / (track.max - track.min), 0, 1);
-    mark.style.setProperty("--share", share);
-    put(mark, html("span", {}, `stable limit ${number(value, 3)}`));
-  }
-
-  function show(value) {
-    showIn(box, value);
-    place(value);
-  }
-
-  return control(element, show, { markLimit });
 }
 
 /** Keep a control showing what `read` gives, as the experiment changes. Gives its element. */

@@ -1,11 +1,10 @@
 // A Plotly figure with a light SVG layer over it, for all that moves or can be dragged.
 
 import { clamp, html, put, svg } from "./dom.js";
+import { Grip } from "./grip.js";
 import { draw, erase } from "./shared/plots.js";
 
 const FAR = 1e5; // pixels: SVG loses lines whose ends are much further off
-const KEYS_HINT = "Move it with the arrow keys.";
-const KEYS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 export class Stage {
   #handles = [];
@@ -42,9 +41,8 @@ export class Stage {
   /** Plotly's own axes, which know where each value is drawn; none for a 3-D figure. */
   get axes() {
     const { xaxis, yaxis } = this.plot._fullLayout ?? {};
-    return xaxis?._length > 0 && this.figure && !("scene" in this.figure.layout)
-      ? [xaxis, yaxis]
-      : null;
+    const isFlat = this.figure && !("scene" in this.figure.layout);
+    return isFlat && xaxis?._length > 0 ? [xaxis, yaxis] : null;
   }
 
   /** Pixels within the axes, or null for a point that has no place. */
@@ -90,57 +88,19 @@ export class Stage {
     this.#handles.forEach((handle) => handle.show());
   }
 
-  /** Add a grip for the pointer and the arrow keys. `at` says where it is, or null to hide it. */
-  handle({ label, kind, at, move, remove }) {
-    const grip = svg(
-      "g",
-      {
-        class: `grip ${kind}`,
-        tabindex: 0,
-        role: "button",
-        "aria-label": `${label}. ${KEYS_HINT}`,
-      },
-      svg("circle", { class: "reach", r: 16 }),
-      svg("circle", { class: "knob", r: kind === "point" ? 5.5 : 8 }),
-    );
-    const show = () => {
-      const pixels = at() && this.place(at());
-      grip.style.display = this.holds(pixels) ? "" : "none";
-      if (pixels) grip.setAttribute("transform", `translate(${pixels})`);
-    };
-    const moveTo = (pixels) => {
-      move(this.pointAt(pixels));
-      show();
-    };
-    const drag = (event) => {
-      event.preventDefault();
-      grip.setPointerCapture(event.pointerId);
-      grip.focus({ preventScroll: true, focusVisible: false });
-    };
-    grip.onpointerdown = drag;
-    grip.onpointermove = (event) =>
-      grip.hasPointerCapture(event.pointerId) && moveTo(this.pixelsOf(event));
-    // Browsers ignore touch-action inside an SVG, and would scroll the page instead.
-    grip.addEventListener("touchmove", (event) => event.preventDefault(), { passive: false });
-    grip.ondblclick = () => remove?.();
-    grip.onkeydown = (event) => {
-      const stride = event.shiftKey ? 30 : 6;
-      if (event.key in KEYS)
-        moveTo(this.place(at()).map((pixel, index) => pixel + stride * KEYS[event.key][index]));
-      else if (remove && ["Delete", "Backspace"].includes(event.key)) remove();
-      else return;
-      event.preventDefault();
-    };
-    this.grips.append(grip);
-    this.#handles.push({ show });
-    return { grip, drag, moveTo };
+  /** Add something that can be dragged. The options are those of a `Grip`. */
+  handle(options) {
+    const grip = new Grip(this, options);
+    this.grips.append(grip.element);
+    this.#handles.push(grip);
+    return grip;
   }
 
   /** Call `listener` with the pixels of a pointer event on the bare figure. */
   onGround(type, listener) {
     this.plot.addEventListener(type, (event) => {
-      if (this.axes && !event.button && this.holds(this.pixelsOf(event)))
-        listener(this.pixelsOf(event), event);
+      const pixels = this.axes && this.pixelsOf(event);
+      if (!event.button && this.holds(pixels)) listener(pixels, event);
     });
   }
 }

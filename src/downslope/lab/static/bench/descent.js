@@ -1,7 +1,8 @@
 // The panel that sets how to descend: optimiser, rate, length, batches and schedule.
 
-import { bound, numberField, select, slider } from "../controls.js";
+import { bound, numberField, select } from "../controls.js";
 import { html, put, rounded } from "../dom.js";
+import { slider } from "../slider.js";
 import { rateSlider } from "../views/rate.js";
 import { named, options, settingsPanel } from "./settings.js";
 

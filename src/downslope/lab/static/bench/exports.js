@@ -13,25 +13,16 @@ const saveText = (name) => (text) =>
 
 async function savePicture(name, format, { data, layout }) {
   const figure = { data, layout: { ...layout, template: template() } };
-  save(
-    `${name}.${format}`,
-    await Plotly.toImage(structuredClone(figure), {
-      format,
-      width: 900,
-      height: 620,
-      scale: format === "png" ? 2 : 1,
-    }),
-  );
+  const size = { width: 900, height: 620, scale: format === "png" ? 2 : 1 };
+  save(`${name}.${format}`, await Plotly.toImage(structuredClone(figure), { format, ...size }));
 }
 
 export function exportsPanel(card, experiment) {
   const { address, script, history, picture, png, svg, done } = partsOf(card);
   const tell = (text) => (done.textContent = text);
   const lane = (route, show) => experiment.lane(route, show, tell);
-  const [scripts, histories] = [
-    lane("script", saveText("descent.py")),
-    lane("history", saveText("history.csv")),
-  ];
+  const scripts = lane("script", saveText("descent.py"));
+  const histories = lane("history", saveText("history.csv"));
   const pictures = lane("paths", ({ figure }) => savePicture(picture.value, format, figure));
   let format;
 

@@ -11,14 +11,17 @@ export function pinsPanel(card, experiment, catalogue) {
     html("button", { class: "link", "aria-label": label, onclick }, text);
   const edit = (index) =>
     experiment.change({ runs: runs().with(0, runs()[index]).with(index, runs()[0]) });
-  const actions = (index) =>
-    index
-      ? [
-          button("Edit", `Edit pinned run ${index}`, () => edit(index)),
-          button("Unpin", `Unpin run ${index}`, () => remove(index)),
-        ]
-      : [];
   const rivals = experiment.lane("rivals", race);
+
+  function actions(index) {
+    if (!index) return [];
+    const editing = button("Edit", `Edit pinned run ${index}`, () => edit(index));
+    return [editing, button("Unpin", `Unpin run ${index}`, () => remove(index))];
+  }
+
+  function atRate(factor) {
+    return { ...experiment.recipe, lr: rounded(experiment.recipe.lr * factor), original: false };
+  }
 
   function race(runs) {
     experiment.change({ runs });
@@ -34,14 +37,7 @@ export function pinsPanel(card, experiment, catalogue) {
   raceView(table, experiment, { actions });
   pin.onclick = () => experiment.change({ runs: [...runs(), experiment.recipe] });
   optimizers.onclick = () => rivals.ask(experiment.scene);
-  rates.onclick = () =>
-    race(
-      [1, 0.1, 0.3, 3].map((factor) => ({
-        ...experiment.recipe,
-        lr: rounded(experiment.recipe.lr * factor),
-        original: false,
-      })),
-    );
+  rates.onclick = () => race([1, 0.1, 0.3, 3].map(atRate));
   experiment.on("paths", () => {
     const { is_live } = experiment.result.problem;
     pin.disabled = !is_live || runs().length >= catalogue.most_runs;

@@ -1,7 +1,8 @@
-// Controls for the settings of an optimiser, a schedule or a loss, as Python's catalogue lists them.
+// Controls for the settings that Python's catalogue lists for an optimiser, schedule or loss.
 
-import { numberField, slider } from "../controls.js";
+import { numberField } from "../controls.js";
 import { put } from "../dom.js";
+import { slider } from "../slider.js";
 
 const SHARES = ["momentum", "beta1", "beta2", "alpha", "quantile"]; // these lie between 0 and 1
 

@@ -16,10 +16,8 @@ export async function openWorkbench(root, address, catalogue, signal) {
   // An address may have come from anywhere, so Python checks it and fills in what it leaves out.
   const { answer: scene, refusal } = address ? await ask("scene", new Blob([address])) : {};
   if (signal.aborted) return;
-  if (refusal)
-    root.before(
-      html("p", { class: "notice", role: "alert" }, `That address could not be opened. ${refusal}`),
-    );
+  const notice = `That address could not be opened. ${refusal}`;
+  if (refusal) root.before(html("p", { class: "notice", role: "alert" }, notice));
   root.append(fromTemplate("bench"));
   const parts = partsOf(root);
   const experiment = new Experiment(scene ?? preset(catalogue.opening, catalogue), signal);
@@ -29,10 +27,8 @@ export async function openWorkbench(root, address, catalogue, signal) {
   pinsPanel(parts.pins, experiment, catalogue);
   exportsPanel(parts.exports, experiment);
   showRates(parts.trials, experiment);
-  experiment.on(
-    "change settled",
-    throttled(() => signal.aborted || keepAddress(experiment.scene), 350),
-  );
+  const keep = throttled(() => signal.aborted || keepAddress(experiment.scene), 350);
+  experiment.on("change settled", keep);
   document.title = "Workbench · Downslope";
 }
 

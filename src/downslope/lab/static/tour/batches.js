@@ -1,7 +1,8 @@
 // Three batch sizes in a race, and a calculator of iterations.
 
-import { numberField, slider } from "../controls.js";
+import { numberField } from "../controls.js";
 import { html, number, put } from "../dom.js";
+import { slider } from "../slider.js";
 import { raceView } from "../views/race.js";
 import { NOISY_LINE, exhibit, lesson } from "./setups.js";
 

@@ -1,8 +1,8 @@
 // An outlier under three losses, and cross-entropy against confidence.
 
 import { LINE_FRAME } from "../bench/presets.js";
-import { slider } from "../controls.js";
 import { html, number, put, swatch } from "../dom.js";
+import { slider } from "../slider.js";
 import { Stage, dot } from "../stage.js";
 import { editPoints } from "../views/points.js";
 import { LINE_LOSSES, WITH_OUTLIER, lesson } from "./setups.js";

@@ -11,8 +11,8 @@ export const QUIZ = [
     prompt: "A weight is 3, its gradient is −2 and the rate is 0.5. What is it after one step?",
     options: ["1", "2", "4", "5"],
     right: 2,
-    why: `3 − 0.5 × (−2) = 4. A negative gradient means that the loss falls as the weight grows,
-      so the step makes it grow.`,
+    why: `3 − 0.5 × (−2) = 4. A negative gradient means that the loss falls as the weight
+      grows, so the step makes it grow.`,
     scene: {
       problem: formula("(w - 5)^2 / 2"),
       runs: [{ lr: 0.5, steps: 1 }],

@@ -1,7 +1,7 @@
 // Three optimisers in a valley whose width can be changed.
 
-import { slider } from "../controls.js";
 import { put, rounded } from "../dom.js";
+import { slider } from "../slider.js";
 import { raceView } from "../views/race.js";
 import { exhibit, formula } from "./setups.js";
 

@@ -34,25 +34,16 @@ export function arrowMarks(stage, { at, arrows, step }, { points, times }) {
   const longest = Math.max(...vectors.map((vector) => Math.hypot(...vector)));
   if (!stage.holds(from) || !(longest > 1e-9 && longest < 1e5)) return null;
   const factor = longest < SHORTEST ? rounded((1.3 * SHORTEST) / longest, 1) : 1;
-  const marks = names.map((name, index) =>
-    arrow(
-      from,
-      vectors[index].map((part) => part * factor),
-      ARROWS[name].paint,
-      name === "step" ? 1.6 : 3.6,
-    ),
-  );
+  const marks = names.map((name, index) => {
+    const magnified = vectors[index].map((part) => part * factor);
+    return arrow(from, magnified, ARROWS[name].paint, name === "step" ? 1.6 : 3.6);
+  });
   return { marks, names, factor };
 }
 
-export const arrowLegend = ({ names, factor }) => [
-  names.map((name) =>
-    html(
-      "span",
-      {},
-      html("b", { style: `color: ${ARROWS[name].paint}` }, "→ "),
-      ARROWS[name].label,
-    ),
-  ),
-  factor > 1 && html("span", {}, `shown × ${number(factor)}`),
-];
+export function arrowLegend({ names, factor }) {
+  const entry = ({ paint, label }) =>
+    html("span", {}, html("b", { style: `color: ${paint}` }, "→ "), label);
+  const scale = factor > 1 && html("span", {}, `shown × ${number(factor)}`);
+  return [names.map((name) => entry(ARROWS[name])), scale];
+}

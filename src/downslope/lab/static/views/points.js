@@ -29,13 +29,13 @@ export function editPoints(stage, { points, change }) {
   function remove(index) {
     if (points().length <= FEWEST) return;
     update(points().toSpliced(index, 1));
-    handles[Math.min(index, points().length - 1)].grip.focus({ preventScroll: true });
+    handles[Math.min(index, points().length - 1)].element.focus({ preventScroll: true });
   }
 
   function add(pixels) {
     if (!points().length) return;
     update([...points(), stage.pointAt(pixels)]);
-    handles[points().length - 1].grip.focus({ preventScroll: true });
+    handles[points().length - 1].element.focus({ preventScroll: true });
   }
 
   stage.onGround("click", add);

@@ -1,6 +1,7 @@
 // The rate slider, marked with the limit that Python finds for this problem and optimiser.
 
-import { bound, slider } from "../controls.js";
+import { bound } from "../controls.js";
+import { slider } from "../slider.js";
 
 export function rateSlider(experiment, range = { min: 1e-4, max: 10 }) {
   const rate = slider("Learning rate", { ...range, log: true }, (lr) =>
@@ -14,7 +15,10 @@ export function rateSlider(experiment, range = { min: 1e-4, max: 10 }) {
   };
   const lane = experiment.lane("rate", arrive, () => arrive(null));
   experiment.on("change", () => lane.drop());
-  experiment.on("replace", () => arrive(null));
+  experiment.on("replace", () => {
+    arrive(null);
+    rate.unstretch();
+  });
   experiment.on("settled", () => lane.ask(experiment.scene));
   return bound(experiment, rate, () => experiment.recipe.lr);
 }

@@ -5,7 +5,7 @@ import { html, put } from "../dom.js";
 export const badge = ({ verdict, title }) =>
   html("span", { class: "badge", "data-verdict": verdict }, title);
 
-/** Keep `experiment.diagnoses` up to date, and fire "diagnoses". One about an older scene is dropped. */
+/** Keep `experiment.diagnoses` up to date, and fire "diagnoses". A stale one is dropped. */
 export function followDiagnoses(experiment) {
   const arrive = (diagnoses) => {
     experiment.diagnoses = diagnoses;
@@ -56,7 +56,8 @@ export function verdictView(element, experiment) {
     );
   });
   experiment.on("refusal", () => {
-    const tag = experiment.refusal.includes("\n") ? "pre" : "p"; // a typo is pointed at from the next line
+    // A typo is pointed at from the next line, so the letters must line up.
+    const tag = experiment.refusal.includes("\n") ? "pre" : "p";
     show({ verdict: "refused", title: "Not run" }, html(tag, {}, experiment.refusal));
   });
 }
