@@ -2,8 +2,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet
-BENCHMARKS ?= training wide processes estimators accuracy diagnosis robustness rate_finder \
-	landscape watch formulas lab scaling kills streaming cluster
+BENCHMARKS ?= training wide processes estimators accuracy accuracy_linear robustness diagnosis \
+	rate_finder landscape watch formulas lab scaling interrupts kills streaming cluster
 
 .PHONY: demo test lint wheel bench
 
@@ -42,5 +42,5 @@ $(BIN)/pip:
 # The last three peers ask for versions of PyTorch and torchvision that they do not need.
 .venv/.bench: .venv/.test
 	$(PIP) --editable '.[bench]'
-	$(PIP) --no-deps torch-lr-finder loss-landscapes loss-landscape-3d
+	$(PIP) --no-deps torch-lr-finder==0.2.2 loss-landscapes==3.0.6 loss-landscape-3d==0.1.3
 	touch $@

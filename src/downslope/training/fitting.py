@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from downslope.instruments.diagnosis import Diagnosis
 
 FULL_BATCH_ROWS = 256  # a linear model or a formula takes so few rows all at once
-TWIN_ROWS, TWIN_ROWS_PER_PARAMETER = 40_000, 200  # enough to score as well as all rows would
+TWIN_ROWS, TWIN_ROWS_PER_PARAMETER = 20_000, 200  # enough to score as well as all rows would
 
 
 def _from(path: str, doc: str) -> Any:

@@ -19,7 +19,7 @@ from downslope.training.problem_encoding import encoding_for, is_scaled, weights
 
 HELD_OUT_SHARE = 0.2
 FEWEST_TO_HOLD_OUT = 20  # rows; a score on a fifth of fewer says nothing
-MOST_HELD_OUT = 50_000  # rows; more would sharpen no score
+MOST_HELD_OUT = 20_000  # rows; they fix a score to under 1%
 
 
 class Data(NamedTuple):
