@@ -199,7 +199,7 @@ def test_no_gain_points_at_the_columns_or_at_the_penalty(waves):
 
 def test_a_large_target_is_named_and_rare_columns_are_not(waves):
     X, y = waves
-    rare = np.where(np.arange(400) < 3, 0.01, 0)
+    rare = np.where(np.arange(400) < 3, 0.01, 0)[:, None] - [0, 0.03]
     objective = ds.Supervised(np.column_stack([X, rare]), 1e5 * y, hidden=(16,))
     diagnosis = diagnosed(objective, optimizer="adam", lr=1e-3, steps=200)
     assert (diagnosis.verdict, kinds(diagnosis)) == ("too_slow", {"unscaled_target"})
@@ -290,3 +290,10 @@ def test_batch_norms_statistics_do_not_hide_a_tiny_rate():
     model = nn.Sequential(nn.Linear(5, 16), nn.BatchNorm1d(16), nn.ReLU(), nn.Linear(16, 1))
     objective = ds.TorchModel(model, nn.MSELoss(), (X, 2 * X[:, :1] + X[:, 1:2] ** 2))
     assert diagnosed(objective, lr=1e-5, batch_size=20, epochs=2).verdict == "too_slow"
+
+
+def test_a_short_run_is_not_converged_just_because_its_rate_has_decayed(waves):
+    objective = ds.Supervised(*waves, hidden=(32,))
+    arguments = {"optimizer": "adam", "lr": 0.01, "batch_size": 32, "schedule": "cosine"}
+    assert diagnosed(objective, epochs=10, **arguments).verdict == "improving"
+    assert diagnosed(objective, epochs=500, **arguments).verdict == "converged"

@@ -15,7 +15,7 @@ class Facts(TypedDict, total=False):
     columns: list[str]  # the names of the inputs
     column_means: Array
     column_spreads: Array  # standard deviations
-    column_filled: Array  # the share of each column that is not zero
+    column_varied: Array  # the share of each column that is not its median (sparse: not zero)
     target_size: float  # the mean absolute value of a quantity that is to be predicted
     l2: float  # the penalty, if there is one
     constant_loss: float  # of the best guess that ignores the inputs

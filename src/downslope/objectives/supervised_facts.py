@@ -20,7 +20,7 @@ FLAT_SHARE = 0.9  # of the rows
 
 
 def facts(objective: "Supervised", params: Array) -> dict[str, Any]:
-    used = np.arange(objective.n_rows) if objective.ids is None else objective.ids
+    used = np.arange(objective.n_rows, dtype=np.int32) if objective.ids is None else objective.ids
     if objective.weights is not None:
         used = used[objective.weights[used] > 0]
     network, targets = objective.network, objective.targets[used]
@@ -57,6 +57,7 @@ def column_facts(X: Any, names: Sequence[str] | None) -> dict[str, Any]:
     X, width = X.astype(np.float64), X.shape[1]
     with np.errstate(all="ignore"):
         means = np.asarray(X.mean(axis=0)).ravel()
+        usual = 0 if is_sparse(X) else np.median(X, axis=0)
         if is_sparse(X):
             squares = np.asarray(X.multiply(X).mean(axis=0)).ravel()
             spreads = np.sqrt(np.maximum(squares - means**2, 0))
@@ -67,7 +68,7 @@ def column_facts(X: Any, names: Sequence[str] | None) -> dict[str, Any]:
         "columns": list(names or unnamed),
         "column_means": means,
         "column_spreads": spreads,
-        "column_filled": np.asarray((X != 0).mean(axis=0)).ravel(),
+        "column_varied": np.asarray((usual != X).mean(axis=0)).ravel(),
     }
 
 
@@ -83,7 +84,7 @@ def count_units(outputs: Array, kind: str) -> tuple[int, int]:
 def constant_loss(loss: Loss, targets: Array, weights: Array | None, outputs: int) -> float:
     """The loss of the best guess that ignores the inputs."""
     guess, total = loss.best_constant(targets, weights, outputs), 0.0
-    size = SAMPLE_VALUES // 64 // outputs + 1
+    size = SAMPLE_VALUES // 128 // outputs + 1
     for first in range(0, len(targets), size):
         block = targets[first : first + size]
         losses = loss.each(np.broadcast_to(guess, (len(block), outputs)), block)

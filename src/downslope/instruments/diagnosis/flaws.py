@@ -41,11 +41,11 @@ def unscaled_columns(exam: Examination, cause: Cause) -> Iterator[Finding]:
     facts = exam.facts
     if not _scales_may_matter(exam, cause) or "columns" not in facts:
         return
-    means, spreads, filled = facts["column_means"], facts["column_spreads"], facts["column_filled"]
+    means, spreads, varied = facts["column_means"], facts["column_spreads"], facts["column_varied"]
     sizes = np.hypot(means, spreads)
-    # A column that is mostly zero, such as a category's or a word's, is small by its nature.
-    smallness = np.where(filled > 0.5, 1 / sizes, 0)
-    off = np.maximum(np.maximum(sizes, smallness) / OUT_OF_SCALE, abs(means) / spreads / OFF_CENTRE)
+    # A column that seldom changes, such as a category's or a word's, can only be too large.
+    subtle = np.maximum(1 / sizes / OUT_OF_SCALE, abs(means) / spreads / OFF_CENTRE)
+    off = np.maximum(sizes / OUT_OF_SCALE, np.where(varied > 0.5, subtle, 0))
     is_flag = np.isclose(spreads**2, means * (1 - means), rtol=0.01, atol=0)  # only 0 and 1
     off = np.where((spreads > 0) & ~is_flag, off, 0)
     worst = np.argsort(-off, kind="stable")[: np.count_nonzero(off > 1)]

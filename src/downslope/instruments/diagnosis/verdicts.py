@@ -58,10 +58,13 @@ def _has_levelled_off(exam: Examination) -> bool:
     small = max(1e-3 * exam.scale, 0.02 * exam.height(exam.loss))
     if len(losses) < 8 or not exam.top - exam.loss > 10 * small:
         return False
-    third, fourth = map(np.mean, np.array_split(losses, 4)[2:])
-    # While a rate anneals, the loss sheds its noise: that fall is no sign of more to come.
-    allowed = max(small, 0.02 * exam.scale) if exam.has_annealed else small
-    return bool(third - fourth <= allowed) and exam.level - exam.cooled.loss <= allowed
+    second, third, fourth = (float(part.mean()) for part in np.array_split(losses, 4)[1:])
+    fall = third - fourth
+    if exam.has_annealed:  # the loss sheds its noise then, which is no sign of more to come
+        small = max(small, 0.02 * exam.scale)
+        if exam.record.epochs < 30 or exam.record.steps < 500:  # any run ends flat: look back
+            fall = second - fourth
+    return fall <= small and exam.level - exam.cooled.loss <= small
 
 
 def _validation_overrules(exam: Examination, cause: Cause) -> bool:
