@@ -57,6 +57,13 @@ def test_the_limit_is_where_a_run_stops_settling_not_only_where_it_blows_up(lab)
         assert (answer(lab, "paths", near)["runs"][0]["loss"] < 1e-6) == settles
 
 
+def test_rivals_all_make_headway_and_none_leaps_off_the_map(lab):
+    asked = scene("narrow_valley", steps=60)
+    runs = answer(lab, "paths", asked | {"runs": answer(lab, "rivals", asked)})["runs"]
+    assert len(runs) == 4
+    assert all(max(run["losses"]) <= 52 and run["loss"] < 0.5 for run in runs)
+
+
 def calculated(typeset):
     """The value of a line of arithmetic as the page shows it."""
     python = typeset.replace("\N{MULTIPLICATION SIGN}", "*").replace("\N{MINUS SIGN}", "-")

@@ -22,6 +22,7 @@ from downslope.views.predictions import model_picture
 from downslope.views.terrain import Trail, own_trail, path_losses, terrain, trail_on
 
 MOST_NAMED = 6  # parameters that get a box for their start
+CALMING = (1, 3, 10, 30, 100, 300, 1000)  # what a rate is divided by, in turn
 RIVALS = ("sgd", "momentum", "rmsprop", "adam")
 
 Json = dict[str, Any]
@@ -103,7 +104,19 @@ def rate(bench: Bench, scene: Scene) -> Json | None:
 def rivals(bench: Bench, scene: Scene) -> list[Json]:
     """The best-known optimisers, each at the rate that is found for it: a fair race."""
     recipes = [scene.runs[0].changed({"optimizer": name}) for name in RIVALS]
-    return [vars(each.changed({"lr": bench.found_rate(scene, each).lr})) for each in recipes]
+    return [vars(_at_calm_rate(bench, scene, recipe)) for recipe in recipes]
+
+
+def _at_calm_rate(bench: Bench, scene: Scene, recipe: Recipe) -> Recipe:
+    """The rate that ends lowest may begin with a leap off the map. A lower one is then raced."""
+    found = bench.found_rate(scene, recipe).lr
+    choices = [recipe.changed({"lr": float(f"{found / by:.1g}")}) for by in CALMING]
+
+    def is_calm(choice: Recipe) -> bool:
+        losses = bench.run(scene, choice).losses
+        return bool(recipe.batch_size) or losses.max() <= losses[0] + abs(losses[0])
+
+    return next(filter(is_calm, choices), choices[0])
 
 
 def _named(posed: Posed, start: Array) -> Json:
