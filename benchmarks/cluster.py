@@ -89,7 +89,7 @@ def rounds(client):
     ):
         shared = Clustered(network(hidden).subset(np.arange(1000)), client)
 
-        def work(shared=shared, settings={"steps": 16} | settings):  # noqa: B006
+        def work(shared=shared, settings={"steps": 16} | settings):
             return ds.descend(shared, **settings)
 
         seconds = statistics.median(race({name: work}, repeats=15)[name].seconds)

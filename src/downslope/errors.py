@@ -24,3 +24,11 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     hint = f" Did you mean {by_case[nearest[0]]!r}?" if nearest else ""
     listed = ", ".join(names[:20]) + (f" and {len(names) - 20} more" if len(names) > 20 else "")
     return InputError(f"Unknown {kind} {name!r}.{hint} Choose from: {listed}.")
+
+
+def no_room(folder: str, error: OSError) -> InputError:
+    """The error for a temporary file that cannot be made or written."""
+    return InputError(
+        f"Streaming keeps the rows in a temporary file, and {folder} cannot take it: "
+        f"{error.strerror}. Set TMPDIR to a folder with room, or raise --memory."
+    )

@@ -12,10 +12,10 @@ import numpy as np
 import psutil
 import pytest
 import scipy.sparse
+from commands import downslope, fit
 from distributed import Client, LocalCluster
 
 import downslope as ds
-from commands import downslope, fit
 from downslope.engine import cluster, progress
 from downslope.objectives.partitions.clustered import Clustered
 from downslope.training.options import Options

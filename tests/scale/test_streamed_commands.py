@@ -9,10 +9,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-
 from commands import COMMAND, downslope, fit
+
 from downslope.engine import progress
-from downslope.tables import TableFiles
+from downslope.errors import InputError
+from downslope.tables import TableFiles, open_table
+from downslope.tables.columnwise import Room
 from downslope.training.options import Options
 from downslope.training.recipe import Recipe
 from downslope.training.saved import open_saved
@@ -131,6 +133,25 @@ def test_the_same_seed_gives_the_same_model_whatever_the_limit(untidy):
     assert not np.array_equal(first, weights(*TIGHT, "--seed", "1"))
     reopened = open_saved("run").reopened()  # which streams again, though the table would fit
     assert reopened.run.objective.value(reopened.run.params) == reopened.run.loss
+
+
+def test_a_wide_parquet_file_gives_the_same_chunks_a_few_columns_at_a_time(sorted_table, scratch):
+    sorted_table(9000, 40).write_parquet("wide.parquet")
+
+    def chunks(memory):
+        files = open_table("wide.parquet")
+        files.be_frugal(Room(memory, str(scratch)))
+        return [
+            ([each.numbers.tolist() for each in chunk.columns[:-1]], chunk.column(40).text(-1))
+            for chunk in files.chunks()
+        ]
+
+    at_once = chunks(10**9)
+    assert len(at_once) > 1 and chunks(1000) == at_once
+    scratch.rmdir()
+    assert chunks(10**9) == at_once
+    with pytest.raises(InputError, match="TMPDIR"):
+        chunks(1000)
 
 
 def test_diagnosis_report_and_compare_work_on_a_stream():

@@ -18,7 +18,7 @@ from downslope.training.atomic import replacing, writing
 from downslope.training.folder import is_part_of_run
 from downslope.training.model import Model
 from downslope.training.saved import open_saved
-from downslope.training.streaming.memory import ALWAYS_FREE, read_size
+from downslope.training.streaming.memory import read_size
 from downslope.training.streaming.reading import pieces_to_predict
 from downslope.views.terminal import Terminal, standard_output
 from downslope.views.terminal_progress import showing_progress
@@ -29,7 +29,7 @@ _NOT_CSV = {".xlsx", ".xls", ".ods", ".parquet", ".pq", ".gz", ".zip"}
 def run(arguments: Predict) -> int:
     terminal, saved = Terminal(), open_saved(arguments.folder)
     model, sheet = saved.require_model(), arguments.sheet and syntax.text(arguments.sheet)
-    memory = ALWAYS_FREE if arguments.memory is None else read_size(arguments.memory)
+    memory = None if arguments.memory is None else read_size(arguments.memory)
     files = open_table(arguments.data, sheet, like=model.encoder)
     if arguments.out is None or arguments.out == Path("-"):
         with standard_output() as out:
@@ -48,11 +48,11 @@ def run(arguments: Predict) -> int:
     return DONE
 
 
-def _write(out: TextIO, model: Model, files: TableFiles, memory: int) -> int:
+def _write(out: TextIO, model: Model, files: TableFiles, memory: int | None) -> int:
     """A chunk at a time, so that a file of any length fits in memory."""
     rows = 0
     for chunk in pieces_to_predict(files, model, memory):
-        predictions, probabilities = model.predict(chunk), model.probabilities(chunk)
+        predictions, probabilities = model.predict_coded(chunk), model.probabilities(chunk)
         write_predictions(out, model.target, predictions, probabilities, header=not rows)
         rows += chunk.rows
     return rows

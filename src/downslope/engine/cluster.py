@@ -61,7 +61,7 @@ def local_cluster(workers: int, scratch: str) -> Any:
     """
     dask = _needed("dask")
     _needed("cryptography")
-    no_pages = {f"distributed.{node}.http.routes": [] for node in ("scheduler", "worker")}
+    no_pages = {f"distributed.{node}.http.routes": () for node in ("scheduler", "worker")}
     with dask.config.set({"temporary-directory": scratch, **no_pages}):
         return _dask().LocalCluster(
             n_workers=workers,

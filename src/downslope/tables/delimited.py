@@ -91,7 +91,7 @@ class Delimited(Part):
         file, width, done = self._file, self._layout.width, 0
         if file.encoding == "utf_8" and file.separator != SPACES and width > 1:
             with suppress(ScanError):
-                reading = self._plain, self._plain_mark, self._keep_empty, self.request.frugal
+                reading = self._plain, self._plain_mark, self._keep_empty, bool(self.request.room)
                 scan = CsvScan(file, self._skipped_rows, self._first, *reading)
                 for columns in scan.batches():
                     yield Table(columns, source=self.source, first_row=done)

@@ -16,6 +16,7 @@ import numpy as np
 
 from downslope.errors import InputError
 from downslope.tables.column import Column
+from downslope.tables.columnwise import Room
 from downslope.tables.delimited import Delimited
 from downslope.tables.encoder import Encoder
 from downslope.tables.finding import find_files, folder_columns
@@ -134,10 +135,10 @@ class TableFiles:
         """About how many rows there are, known without a pass over them."""
         return self._sample.rows if self._sample else sum(p.estimated_rows for p in self._parts)
 
-    def be_frugal(self) -> None:
-        """From now on, read in the least memory."""
+    def be_frugal(self, room: Room) -> None:
+        """From now on, read in little memory."""
         for part in self._parts:
-            part.request = replace(part.request, frugal=True)
+            part.request = replace(part.request, room=room)
 
     def chunks(self) -> Iterator[Table]:
         """The rows in order, a bounded number at a time. `notes` is complete after the last."""

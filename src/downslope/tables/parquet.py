@@ -5,6 +5,8 @@ from dataclasses import replace
 
 from downslope.errors import InputError
 from downslope.tables import scan
+from downslope.tables.column import Column
+from downslope.tables.columnwise import PAGE_BYTES, scan_by_columns
 from downslope.tables.limits import check_width
 from downslope.tables.part import Part
 from downslope.tables.table import Table
@@ -35,7 +37,7 @@ class Parquet(Part):
         targets, types, done = self.targets(), self._types, 0
         selected = [_sql(f"#{at + 1}", types[at], i in targets) for i, at in enumerate(types)]
         try:
-            for batch in scan.scan(selected, self._source, frugal=self.request.frugal):
+            for batch in self._batches(selected):
                 columns = [
                     replace(column, declared="date") if _is_date(kind) else column
                     for column, kind in zip(batch, types.values(), strict=True)
@@ -44,6 +46,12 @@ class Parquet(Part):
                 done += len(columns[0])
         except scan.ScanError as error:
             raise self._damaged(error) from None
+
+    def _batches(self, selected: list[list[str]]) -> Iterator[list[Column]]:
+        room = self.request.room
+        if room and min(PAGE_BYTES * self.width, 4 * self.path.stat().st_size) > room.memory:
+            return scan_by_columns(selected, self._source, room)
+        return scan.scan(selected, self._source, frugal=bool(room))
 
     def _damaged(self, error: Exception) -> InputError:
         return InputError(f"Cannot read {self.source} as Parquet ({error}). Save it again.")

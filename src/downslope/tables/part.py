@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from downslope.tables.column import Column
+from downslope.tables.columnwise import Room
 from downslope.tables.header import Row
 from downslope.tables.layout import Layout, find_layout
 from downslope.tables.numerals import reads_two_ways
@@ -26,7 +27,7 @@ class Request:
     targets: Sequence[Key] = ()
     like: Schema | None = None
     large: bool = False
-    frugal: bool = False  # read in the least memory, and in the same chunks every time
+    room: Room | None = None  # given one, read frugally, and in the same chunks every time
 
 
 @dataclass(eq=False)

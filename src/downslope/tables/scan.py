@@ -58,18 +58,22 @@ def path_literal(path: Path) -> str:
 
 
 def scan(
-    selected: Sequence[Sequence[str]], source: str, threads: int = 1, frugal: bool = False
+    selected: Sequence[Sequence[str]],
+    source: str,
+    threads: int = 1,
+    frugal: bool = False,
+    width: int | None = None,  # of the table, where only some of its columns are selected
 ) -> Iterator[list[Column]]:
     """Batches of columns, each from one or two SQL expressions: numbers, text, or both."""
     import nanoarrow
 
     expressions = ", ".join(f"{sql} AS e{at}" for at, sql in enumerate(chain(*selected)))
-    cells = _FRUGAL_CELLS if frugal else _BATCH_CELLS
+    rows = (_FRUGAL_CELLS if frugal else _BATCH_CELLS) // (width or len(selected))
     with connect(1 if frugal else threads) as database:
         if frugal:
             database.execute("SET streaming_buffer_size = '1MB'")
         relation = database.sql(f"SELECT {expressions} FROM {source}")
-        for batch in nanoarrow.c_array_stream(_stream(relation, cells // len(selected))):
+        for batch in nanoarrow.c_array_stream(_stream(relation, rows)):
             arrays = iter(batch.children)
             yield [_column([next(arrays) for _ in sql]) for sql in selected]
 

@@ -50,7 +50,7 @@ def fulfil_all(client: Any, objective: Objective, requests: list[Request]) -> li
     kept = [send(cluster, each) for each in parts]
     bare = [replace(request, validation=None) for request in requests]
     found = cluster.run([(partial(_fulfil, request), *kept) for request in bare], "comparing")
-    return [_joined(*each, *parts) for each in found]
+    return [_joined(run, known, *parts) for run, known in found]
 
 
 def _fulfil(request: Request, objective: Objective, held_out: Objective | None) -> tuple[Run, dict]:
@@ -58,7 +58,7 @@ def _fulfil(request: Request, objective: Objective, held_out: Objective | None) 
     run = fulfil(objective, replace(request, validation=held_out))
     known = {"diagnosis": run.diagnosis, "loss": run.loss}
     trace = run.record.trace.until(run.steps)
-    record = replace(run.record, objective=None, held_out=None, trace=trace)
+    record = replace(run.record, objective=None, held_out=None, trace=trace)  # type: ignore[arg-type]
     return replace(run, record=record), known
 
 

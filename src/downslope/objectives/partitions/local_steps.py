@@ -39,6 +39,8 @@ class _Outcome(NamedTuple):
 class LocalSteps:
     """One round for each call. Where rounds end follows from the settings, never from the clock."""
 
+    stint: int | None
+
     def __init__(
         self, objective: "Clustered", settings: Settings, state: State, trace: Trace
     ) -> None:
@@ -56,7 +58,7 @@ class LocalSteps:
         if stopped := [outcome for _, outcome in outcomes if outcome.stop]:
             outcomes = [(1.0, min(stopped, key=lambda outcome: outcome.state.step))]
 
-        def mean(of: Any) -> Array:
+        def mean(of: Any) -> Any:
             with np.errstate(all="ignore"):
                 return sum(share * of(outcome) for share, outcome in outcomes)
 

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from downslope.engine.native.memory import Array
-from downslope.errors import InputError
+from downslope.errors import no_room
 
 _IS_LINUX = sys.platform == "linux"
 _FOR_LARGE_FILES = "/var/tmp"  # /tmp is often kept in memory
@@ -59,7 +59,7 @@ class Spool:
         return values.reshape(-1, *self.shape[1:])
 
     def __setitem__(self, rows: slice, values: Array) -> None:
-        left = memoryview(np.ascontiguousarray(values, self.dtype).reshape(-1)).cast("B")
+        left = np.ascontiguousarray(values, self.dtype).reshape(-1).view(np.uint8).data
         with self._lock, _room():
             self._file.seek(rows.start * self.row_bytes)
             while left:
@@ -93,7 +93,4 @@ def _room() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(
-            f"Streaming keeps the rows in a temporary file, and {folder()} cannot take it: "
-            f"{error.strerror}. Set TMPDIR to a folder with room, or raise --memory."
-        ) from None
+        raise no_room(folder(), error) from None

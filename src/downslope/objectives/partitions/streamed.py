@@ -22,9 +22,9 @@ from downslope.objectives.partitions import streamed_steps
 from downslope.objectives.partitions.base import SAMPLE_ROWS, Partitioned
 from downslope.objectives.partitions.rows import Rows, holding
 
-PART_BYTES = 2**21
-PART_ROWS = range(256, 2**15 + 1)
-SCORED_ROWS = 2**17
+PART_BYTES = 2**20
+PART_ROWS = 1024, 2**15  # the fewest and the most
+SCORED_ROWS = 2**16
 _LONG_SECONDS = 1.0  # a shorter pass would only break into the progress of training
 
 
@@ -35,14 +35,14 @@ class Streamed(Partitioned):
     was free. `mark` is a digest of the rows.
     """
 
-    data_bytes = 8 * PART_BYTES  # a run's path is kept in proportion to what is in memory
+    data_bytes = 4 * PART_BYTES  # a run's path is kept in proportion to what is in memory
 
     def __init__(self, like: Any, rows: Rows, mark: str) -> None:
         self._take_after(like, len(rows.targets))
         self.rows, self.mark, self.first = rows, mark, 0
         self.heft = 1.0  # what the stored weights are multiplied by
         row_bytes = rows.X.dtype.itemsize * (rows.X.shape[1] + 2)
-        self.part_rows = int(np.clip(PART_BYTES // row_bytes, PART_ROWS[0], PART_ROWS[-1]))
+        self.part_rows = int(np.clip(PART_BYTES // row_bytes, *PART_ROWS))
         self._weigh()
 
     def __getstate__(self) -> dict[str, Any]:

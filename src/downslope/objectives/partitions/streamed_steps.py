@@ -58,7 +58,7 @@ class _Plan:
 class _Stepper:
     """Hands each window to the model's own stepper, while the next is being read."""
 
-    stint = None
+    stint: int | None = None
 
     def __init__(self, objective: "Streamed", plan: _Plan, state: State, trace: Trace) -> None:
         self.settings, self.state, self.trace = plan.settings, state, trace

@@ -17,6 +17,7 @@ from downslope.training.problem import Problem, pose, share_to_hold_out
 from downslope.training.problem_encoding import encoding_for, scaling_for
 from downslope.training.problem_size import precisions
 from downslope.training.streaming.census import Census
+from downslope.training.streaming.reading import read_within
 from downslope.training.streaming.stock import Packer, Stock
 
 
@@ -81,7 +82,7 @@ class StreamedProblem(Problem):
     def posed_on(self, training: Any, validation: Any) -> Self:
         """Statistics take one pass, so these rows share the encoding of the whole."""
         objective, held_out = (self.whole.weighed(each.span) for each in (training, validation))
-        parts = {"objective": objective, "held_out": held_out.unpenalised()}
+        parts: dict[str, Any] = {"objective": objective, "held_out": held_out.unpenalised()}
         return replace(self, training=training, validation=validation, **parts)
 
     @property
@@ -95,6 +96,8 @@ def prepare_streamed(
     files: TableFiles, options: Options, validation: TableFiles | None, memory: int
 ) -> StreamedProblem:
     """As `prepare`, in two passes over the files and a few megabytes, whatever their size."""
+    for each in filter(None, (files, validation)):
+        read_within(each, memory)
     census = Census.of(files, options)
     sample, count = Examples.of(census.sample, options, census.target), sum(census.sizes)
     encoding = encoding_for(options, sample, census.encoder)

@@ -67,7 +67,7 @@ class Packer:
             left -= np.bincount(groups, minlength=len(sizes))
             _require_unchanged(files, left.min() >= 0)
             for array in arrays:
-                label.update(array)
+                label.update(array.data)
             is_held = picker.pick(groups) if picker else np.zeros(len(groups), bool)
             for shuffler, chosen in zip(shufflers, (~is_held, is_held), strict=False):
                 shuffler.add([array.compress(chosen, axis=0) for array in arrays])
@@ -77,7 +77,7 @@ class Packer:
         return Stock(Rows(*spools), kept, label.hexdigest())
 
     def _shufflers(self, spools: list[Spool], kept: int) -> list[Shuffler]:
-        total, room = len(spools[0]), min(self.memory // 8, _MOST_WAITING)
+        total, room = len(spools[0]), min(self.memory // 16, _MOST_WAITING)
         spans = [span for span in (range(kept), range(kept, total)) if span]
         seed = self.options.seed
         return [Shuffler(spools, span, seed, room * len(span) // total) for span in spans]
