@@ -10,7 +10,7 @@ import downslope as ds
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-every_page = pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
+WITH_PYTHON = [page for page in PAGES if "```python" in page.read_text("utf-8")]
 
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
@@ -20,7 +20,7 @@ def test_an_example_prints_what_its_docstring_shows(script, capsys, monkeypatch,
     assert capsys.readouterr().out == shown
 
 
-@every_page
+@pytest.mark.parametrize("page", WITH_PYTHON, ids=lambda path: path.name)
 def test_the_python_on_a_page_runs(page, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     names = {"__name__": __name__}
@@ -28,7 +28,7 @@ def test_the_python_on_a_page_runs(page, monkeypatch, tmp_path):
         exec(compile(block, page.name, "exec"), names)
 
 
-@every_page
+@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
 def test_the_links_on_a_page_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / path if path else page

@@ -2,6 +2,7 @@
 
 import csv
 
+import commands
 import numpy as np
 import pytest
 
@@ -50,9 +51,16 @@ def test_any_model_comes_back_whole(tmp_path, seed):
     job = Job(Recipe(data, options), Destination(tmp_path / "run"))
     fit, written = job.finish(job.prepare())
     loaded, table = ds.load_model(written.folder), read_table(data)
-    assert np.isfinite(loaded.predict(table)).all()
+    assert np.isfinite(loaded.predict_coded(table)).all()
     np.testing.assert_array_equal(loaded.predict(table), fit.model.predict(table), strict=True)
     np.testing.assert_array_equal(loaded.probabilities(table), fit.model.probabilities(table))
     assert loaded.target.classes == fit.model.target.classes
     reopened = open_saved(written.folder).reopened().run
     assert reopened.objective.value(reopened.params) == fit.run.loss
+
+
+def test_a_loaded_model_predicts_the_labels_as_they_were_typed(tmp_path):
+    table = tmp_path / "grades.csv"
+    table.write_text("hours,grade\n1,7\n2,7\n8,+3\n9,+3\n")
+    commands.fit(table, "--target", "grade", "--out", tmp_path / "run")
+    assert ds.load_model(tmp_path / "run").predict({"hours": [0, 10]}).tolist() == ["7", "+3"]

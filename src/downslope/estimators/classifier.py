@@ -77,7 +77,7 @@ class Classifier(ClassifierMixin, Estimator):
         return self._partial_fit(X, y, sample_weight, known)
 
     def predict(self, X: Any) -> Array:
-        places = self._model.predict(X)
+        places = self._model.predict_coded(X)
         return self.classes_[places]
 
     def _has_probabilities(self) -> bool:

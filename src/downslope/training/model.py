@@ -85,7 +85,12 @@ class Model(Encoding):
             )
 
     def predict(self, data: Any) -> Array:
-        """Each row's value (a column for each, of several targets), or its place in the classes."""
+        """Each row's value (a column for each, of several targets), or its label as typed."""
+        coded = self.predict_coded(data)
+        return np.array(self.target.classes, object)[coded] if self.target.classes else coded
+
+    def predict_coded(self, data: Any) -> Array:
+        """The same, with a class as its place in `target.classes`."""
         answers = self.answers(self.scores(data))
         return answers if self.loss.activation != "exp" else _finite(answers, data)
 

@@ -68,7 +68,8 @@ class Plan:
     @property
     def lr(self) -> float:
         hidden = self.problem.options.hidden
-        return RATE * min((USUAL_WIDTH / max(hidden)) ** 0.75, 2) * min(2 / len(hidden), 1)
+        exact = RATE * min((USUAL_WIDTH / max(hidden)) ** 0.75, 2) * min(2 / len(hidden), 1)
+        return float(f"{exact:.2g}")
 
     @property
     def batch_size(self) -> int | None:

@@ -40,9 +40,9 @@ def describe_fix(exam: Examination, cause: Cause, fix: Fix) -> str:
         return f"{opening}, the validation loss is {loss}."
     if fix.added_steps:
         more = counted(fix.added_steps, "more step")
-        return f"{opening}, it should go lower: a trial of just {more} reached {loss}."
+        return f"{opening}, it should go lower: a trial of {more} reached {loss}."
     if fix.is_shortened:
-        return f"{opening}, a trial of just {counted(fix.plan.steps, 'step')} reached {loss}."
+        return f"{opening}, a shorter trial, of {counted(fix.plan.steps, 'step')}, reached {loss}."
     return f"{opening}, a trial {'converged to' if _converges(exam, fix) else 'reached'} {loss}."
 
 
