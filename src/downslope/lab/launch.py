@@ -27,6 +27,8 @@ class Lab:
     """A lab that is being served from a thread. `url` holds the token: keep it to yourself."""
 
     def __init__(self, shelf: Shelf, listener: socket.socket) -> None:
+        # Otherwise the last piece of each answer waits 40 ms for the first to be acknowledged.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.port: int = listener.getsockname()[1]
         self.token = secrets.token_urlsafe(24)
         self.url = f"http://{HOST}:{self.port}/?token={self.token}"
