@@ -30,6 +30,7 @@ _MODULES = {
     "objectives.formula": "Formula",
     "objectives.formula_loss": "FormulaLoss",
     "objectives.function": "Function",
+    "objectives.partitions.clustered": "Clustered",
     "objectives.supervised": "Supervised",
     "objectives.torch_model": "TorchModel",
     "training.compare": "Comparison compare",
