@@ -78,9 +78,9 @@ def rounds(client):
     """Bytes as they are pickled, without Dask's own messages; seconds with next to no work."""
     run, sizes = Cluster.run, []
 
-    def weighed(cluster, calls):
-        results = run(cluster, calls)
-        sizes.append((len(pickle.dumps(calls[0][0])), len(pickle.dumps(results[0]))))
+    def weighed(cluster, work, parts):
+        results = run(cluster, work, parts)
+        sizes.append((len(pickle.dumps(work)), len(pickle.dumps(results[0]))))
         return results
 
     for name, hidden, settings in (

@@ -13,8 +13,10 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, nullcontext
 from importlib import import_module
+from itertools import cycle
 from tempfile import TemporaryDirectory
 from typing import Any
+from uuid import uuid4
 
 from downslope import __version__
 from downslope.engine import cores, progress
@@ -23,6 +25,14 @@ from downslope.errors import DownslopeError, InputError
 CONNECT_SECONDS, WORKER_SECONDS = 5, 60
 # Ctrl-C in a terminal reaches the workers too, and it is for this process to end them.
 _DEAF = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"
+_NO_DASHBOARD = {  # neither its pages, nor the watching that feeds them and takes the cores' time
+    "distributed.scheduler.http.routes": (),
+    "distributed.worker.http.routes": (),
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.system-monitor.interval": "5s",
+    "distributed.admin.system-monitor.gil.enabled": False,
+}
 _ONE_AT_A_TIME = threading.Lock()
 
 
@@ -39,7 +49,8 @@ def connected(where: str | None) -> Iterator[Any]:
         )
     with ExitStack() as stack:
         dask = _dask()
-        stack.enter_context(_quiet())
+        # What goes wrong is to reach the user as one error, and not as pages of Dask's log too.
+        stack.enter_context(dask.utils.silence_logging_cmgr(logging.CRITICAL + 1))
         if where == "local":
             scratch = stack.enter_context(TemporaryDirectory(prefix="downslope-"))
             atexit.register(shutil.rmtree, scratch, True)  # Ctrl-C may cut the closing short
@@ -61,8 +72,7 @@ def local_cluster(workers: int, scratch: str) -> Any:
     """
     dask = _needed("dask")
     _needed("cryptography")
-    no_pages = {f"distributed.{node}.http.routes": () for node in ("scheduler", "worker")}
-    with dask.config.set({"temporary-directory": scratch, **no_pages}):
+    with dask.config.set({"temporary-directory": scratch, **_NO_DASHBOARD}):
         return _dask().LocalCluster(
             n_workers=workers,
             threads_per_worker=1,
@@ -102,7 +112,7 @@ class Cluster:
         self.places = [address for turn in turns for address, count in threads if turn < count]
 
     def keep(self, value: Any, place: str | None = None, size: int = 0) -> Any:
-        """Send a value of about so many bytes to the workers. Gives a future, for `run`."""
+        """Send a value of about so many bytes to the workers. Gives its future."""
         with _needed("dask").config.set({"distributed.admin.large-graph-warning-threshold": "1PB"}):
             future = self._submit(_same, [_Parcel(value, size)], place)
         with _explained():
@@ -115,13 +125,24 @@ class Cluster:
         """The future of what `change` makes of kept values. It stays on the workers too."""
         return self._submit(_derived, [_Parcel(change), size, *kept], place)
 
-    def run(self, calls: Sequence[tuple], task: str | None = None) -> list[Any]:
-        """The results of calls, each a function and the futures of kept values to give it."""
-        futures = [self._submit(_called, [_Parcel(work), *kept]) for work, *kept in calls]
+    def run(self, work: Callable, parts: Sequence[Any]) -> list[Any]:
+        """What `work` makes of each of these kept values, on the worker that has it."""
+        futures = [self._submit(_called, [_Parcel(work), part]) for part in parts]
         with _explained():
-            if task:
-                for done, _ in enumerate(self._as_completed(futures), 1):
-                    progress.report(task, done, len(futures))
+            return self.client.gather(futures)
+
+    def spread(self, task: str, works: Sequence[Callable], *kept: Any) -> list[Any]:
+        """What each of these makes of the same kept values, which reach each worker once.
+
+        They start out dealt evenly: Dask would rather leave them all where the values are.
+        """
+        futures = [
+            self._submit(_called, [_Parcel(work), *kept], place, key=f"{task}-{uuid4().hex}")
+            for work, place in zip(works, cycle(self.places))
+        ]
+        with _explained():
+            for done, _ in enumerate(self._as_completed(futures), 1):
+                progress.report(task, done, len(futures))
             return self.client.gather(futures)
 
     def all_agree(self, ask: Callable[..., Any], *arguments: Any) -> bool:
@@ -137,10 +158,12 @@ class Cluster:
                 future.result()
             yield future
 
-    def _submit(self, work: Callable, arguments: list[Any], place: str | None = None) -> Any:
+    def _submit(
+        self, work: Callable, arguments: list[Any], place: str | None = None, key: str | None = None
+    ) -> Any:
         where = {"workers": [place], "allow_other_workers": True} if place else {}
         with _explained():
-            return self.client.submit(work, *arguments, pure=False, **where)
+            return self.client.submit(work, *arguments, key=key, pure=False, **where)
 
     def _require_downslope(self) -> None:
         from importlib import metadata
@@ -209,15 +232,3 @@ def _explained() -> Iterator[None]:
         raise DownslopeError(
             "The connection to the Dask scheduler was lost. Start it again, and repeat the work."
         ) from None
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """What goes wrong reaches the user as one error, and not also as pages of Dask's log."""
-    log = logging.getLogger("distributed")
-    level = log.level
-    log.setLevel(logging.CRITICAL + 1)
-    try:
-        yield
-    finally:
-        log.setLevel(level)

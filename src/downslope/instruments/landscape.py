@@ -102,8 +102,8 @@ def _cells_on(
     tasks = 3 * len(cluster.places)  # several each, so that a slow or lost worker holds up little
     pieces = np.array_split(ticks, min(tasks, len(ticks)))
     grids = [(piece, ys) if is_line else (xs, piece) for piece in pieces]
-    calls = [(partial(cells, origin=origin, axes=axes, xs=x, ys=y), kept) for x, y in grids]
-    return np.concatenate(cluster.run(calls, "landscape"), axis=int(is_line))
+    works = [partial(cells, origin=origin, axes=axes, xs=x, ys=y) for x, y in grids]
+    return np.concatenate(cluster.spread("landscape", works, kept), axis=int(is_line))
 
 
 def _as_trained(objective: Objective, run: Any) -> Objective:

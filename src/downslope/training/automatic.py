@@ -137,8 +137,10 @@ class _Job:
         run = self.walk({})
         if not (is_worth_it and _allows_lbfgs(self.objective, self.request)):
             return run
+        # Its passes are many and short: on a cluster, each would wait for a round trip.
+        here = replace(self, objective=getattr(self.objective, "home", self.objective))
         with progress.stage("trying L-BFGS"):
-            return min(run, self.search("which ended lower than Adam"), key=_outcome)
+            return min(run, here.search("which ended lower than Adam"), key=_outcome)
 
     def search(self, why: str = "as the whole loss can be computed at each step") -> Run:
         """L-BFGS, until the loss can fall no further."""

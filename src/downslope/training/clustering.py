@@ -49,7 +49,7 @@ def fulfil_all(client: Any, objective: Objective, requests: list[Request]) -> li
     cluster, parts = Cluster(client), requests[0].parts(objective)
     kept = [send(cluster, each) for each in parts]
     bare = [replace(request, validation=None) for request in requests]
-    found = cluster.run([(partial(_fulfil, request), *kept) for request in bare], "comparing")
+    found = cluster.spread("comparing", [partial(_fulfil, request) for request in bare], *kept)
     return [_joined(run, known, *parts) for run, known in found]
 
 

@@ -3,7 +3,8 @@
 import base64
 import gzip
 import html
-from functools import cache
+from collections.abc import Iterable, Iterator
+from functools import cache, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -28,23 +29,26 @@ def write_report(thing: Any, path: str | PathLike[str], *, loss_unit: float = 1.
     with writing(target), replacing(target.resolve(), "report") as draft:
         draft.touch()  # a place that cannot be written to is found before anything is measured
         page = page_about(thing, loss_unit)
-        text = _render(page, plotly_script().read_text("utf-8"), embedded=False)
-        draft.write_text(text, "utf-8", errors="replace")
+        with (
+            plotly_script().open(encoding="utf-8") as script,
+            draft.open("w", encoding="utf-8", errors="replace") as out,
+        ):  # in pieces: as one string, the script's 5 MB would take ten times that
+            out.writelines(_render(page, iter(partial(script.read, 2**16), ""), embedded=False))
     return target
 
 
 def notebook_html(thing: Any) -> str:
     """The verdict and the main picture, in a frame that needs no network and no extension."""
     page = page_about(thing, brief=True)
-    inner = html.escape(_render(page, _packed_plotly(), embedded=True))
+    inner = html.escape("".join(_render(page, [_packed_plotly()], embedded=True)))
     height = 540 + 150 * bool(page.diagnosis) + 40 * len(page.ranking)  # until it fits itself
     style = f"width: 100%; height: {height}px; border: 0; border-radius: 12px"
     return f'<iframe title="Downslope" style="{style}" srcdoc="{inner}"></iframe>'
 
 
-def _render(page: Page, plotly: str, embedded: bool) -> str:
+def _render(page: Page, plotly: Iterable[str], embedded: bool) -> Iterator[str]:
     template = templates("downslope.views").get_template("report.html")
-    return template.render(page=page, plotly=plotly, embedded=embedded)
+    return template.generate(page=page, plotly=plotly, embedded=embedded)
 
 
 @cache

@@ -56,8 +56,7 @@ class Clustered(Partitioned):
         return hasattr(self, "network") and not self.network.is_linear
 
     def each(self, work: Callable[[Any], Any]) -> Iterator[tuple[float, Any]]:
-        found = self.cluster.run([(work, part) for part in self.parts])
-        return zip(self.shares, found, strict=True)
+        return zip(self.shares, self.cluster.run(work, self.parts), strict=True)
 
     def on_rows(self, method: str, params: ArrayLike, rows: Array) -> Any:
         return getattr(self.home, method)(params, rows)
