@@ -11,6 +11,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import numpy as np
 
@@ -33,17 +34,23 @@ class Crew(Struct):
     yield_core: int
 
 
-def new_crew(work: object, context: int, most_tasks: int) -> Crew:
+@cache
+def _yield_core() -> int | None:
+    """The address of the system's function that gives a core up."""
     if sys.platform == "win32":
-        yield_core = ctypes.windll.kernel32.SwitchToThread
+        function = ctypes.windll.kernel32.SwitchToThread
     else:
-        yield_core = ctypes.CDLL(None).sched_yield
+        function = ctypes.CDLL(None).sched_yield
+    return ctypes.cast(function, ctypes.c_void_p).value
+
+
+def new_crew(work: object, context: int, most_tasks: int) -> Crew:
     return Crew(
         work=work,
         context=context,
         workers=1,
         counters=aligned(_CLAIMS + most_tasks * _APART, np.int64),
-        yield_core=ctypes.cast(yield_core, ctypes.c_void_p).value,
+        yield_core=_yield_core(),
     )
 
 
