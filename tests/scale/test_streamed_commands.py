@@ -182,6 +182,15 @@ def test_many_held_out_rows_are_scored_on_a_sample_and_that_is_said(untidy, monk
     assert "Scores are from 300 of the held-out rows, picked at random." in result["notes"]
 
 
+def test_the_fit_that_is_scored_sees_a_rare_class():
+    x = np.random.default_rng(0).normal(size=200_000)
+    x[-5:] += 20
+    pl.DataFrame({"x": x, "y": x > 10}).write_parquet("rare.parquet")
+    for seed in "01":
+        result = fit("rare.parquet", "--target", "y", "--seed", seed, "--json", *TIGHT).json
+        assert result["scores"]["balanced_accuracy"] == 1 and result["baseline"]["loss"] < 0.01
+
+
 def test_the_default_limit_is_a_share_of_what_is_free(untidy, monkeypatch):
     recipe = Recipe(untidy, Options(target="y"))
     assert not recipe.prepare().streams

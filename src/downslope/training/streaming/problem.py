@@ -20,6 +20,8 @@ from downslope.training.streaming.census import Census
 from downslope.training.streaming.reading import read_within
 from downslope.training.streaming.stock import Packer, Stock
 
+_OF_EACH_CLASS = 10  # rows that a sample is expected to have
+
 
 @dataclass(frozen=True, eq=False)
 class Stretch(Examples):
@@ -66,7 +68,9 @@ class Stretch(Examples):
         return self._within(self.span[:kept]), self._within(self.span[kept:])
 
     def at_most(self, count: int, seed: int) -> Self:
-        return self._within(self.span[:count])
+        """More, if a class is so rare that they might miss it."""
+        sizes = self.census.sizes
+        return self._within(self.span[: max(count, _OF_EACH_CLASS * sum(sizes) // min(sizes))])
 
     def _within(self, span: range) -> Self:
         return self.of_stock(self.stock, span, self.census, self.rows)
