@@ -264,12 +264,12 @@ def test_what_is_no_address_is_refused_without_trying_it(typed):
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    assert "downslope[cluster]" in fit("sample:line", "--cluster", "local", status=2).err
+    assert "dask[distributed]" in fit("sample:line", "--cluster", "local", status=2).err
 
 
 def test_workers_with_another_version_are_refused(client, line, monkeypatch):
     monkeypatch.setattr(cluster, "__version__", "99")
-    with pytest.raises(ds.InputError, match="Install downslope==99"):
+    with pytest.raises(ds.InputError, match="Install version 99"):
         ds.descend(ds.Supervised(*line), client=client)
 
 

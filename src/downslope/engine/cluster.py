@@ -173,7 +173,7 @@ class Cluster:
             if version != __version__ and not isinstance(version, OSError):  # that one has died
                 has = f"downslope {version}" if isinstance(version, str) else "no downslope"
                 raise InputError(
-                    f"The Dask worker at {address} has {has}. Install downslope=={__version__} "
+                    f"The Dask worker at {address} has {has}. Install version {__version__} "
                     "on the scheduler and on every worker."
                 )
 
@@ -214,7 +214,7 @@ def _needed(module: str) -> Any:
     except ImportError:
         raise InputError(
             f"A cluster needs Dask, and {module} is not installed. "
-            "Add it with: pip install 'downslope[cluster]'"
+            "Add the cluster extra's packages: pip install 'dask[distributed]' cryptography"
         ) from None
 
 
