@@ -26,7 +26,7 @@ SCENE = {
 # is drawn after the path has changed.
 STOPWATCH = """() => {
   window.nextRedraw = () => new Promise((resolve) => {
-    const drawn = () => document.querySelector(".walked").getAttribute("d");
+    const drawn = () => document.querySelector(".landscape .path").innerHTML;
     const before = drawn();
     let moved = null;
     const note = (event) => (moved ??= event.timeStamp);

@@ -53,7 +53,7 @@ def test_every_problem_of_the_menu_draws_a_path_and_gets_a_verdict(page):
     for entry in entries:
         pick(page, "Problem", entry)
         expect(verdict(page)).to_have_text(re.compile("Converged|Improving|Too slow"))
-        assert path(page).count("L") > 10, entry
+        assert path(page).count("L") > 5, entry
         assert page.locator(".model").is_visible() != entry.startswith(("surface", "formula"))
 
 
@@ -247,4 +247,4 @@ def test_a_saved_run_without_its_data_is_replayed(chromium, tmp_path):
     with serve(run.save(tmp_path)) as lab, visiting(chromium, lab) as page:
         expect(page.locator(".verdict")).to_have_attribute("data-verdict", run.diagnosis.verdict)
         expect(page.get_by_role("combobox", name="Optimiser")).to_be_disabled()
-        assert shown_loss(page) == float(f"{run.loss:.3g}") and path(page).count("L") > 30
+        assert shown_loss(page) == float(f"{run.loss:.3g}") and path(page).count("L") > 20

@@ -9,32 +9,50 @@ from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 import numpy as np
+from fastapi.responses import Response, StreamingResponse
+from starlette.types import Receive, Scope, Send
 
 from downslope.engine import progress
 from downslope.errors import DownslopeError
 from downslope.views.pages import to_json
 
 HEARTBEAT_SECONDS = 0.2
+MEDIA_TYPE = "application/x-ndjson"
 
 
 class Cancelled(BaseException):
     """Nobody is waiting for the answer. Like Ctrl-C, it passes code that catches errors."""
 
 
-class Job:
+class Job(Response):
+    """A reply that does its own work. However the reply ends, the work is called off."""
+
     def __init__(self, work: Callable[[], Any]) -> None:
+        super().__init__()
         self.work = work
         self.is_wanted = True
         self.progress: dict[str, Any] = {"task": "working", "share": None}
 
-    async def lines(self) -> AsyncIterator[str]:
-        outcome = asyncio.ensure_future(asyncio.to_thread(self._outcome))
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            while not (await asyncio.wait([outcome], timeout=HEARTBEAT_SECONDS))[0]:
-                yield to_json({"progress": self.progress}) + "\n"
-            yield to_json(outcome.result()) + "\n"
+            reply = await self._reply()
+            await reply(scope, receive, send)
         finally:
             self.is_wanted = False
+
+    async def _reply(self) -> Response:
+        """Quick work is answered in one piece, which reaches the page a good deal sooner."""
+        outcome = asyncio.ensure_future(asyncio.to_thread(self._outcome))
+        await asyncio.wait([outcome], timeout=HEARTBEAT_SECONDS)
+        if outcome.done():
+            return Response(_line(outcome.result()), media_type=MEDIA_TYPE)
+        return StreamingResponse(self._lines(outcome), media_type=MEDIA_TYPE)
+
+    async def _lines(self, outcome: asyncio.Future[dict[str, Any]]) -> AsyncIterator[str]:
+        while not outcome.done():
+            yield _line({"progress": self.progress})
+            await asyncio.wait([outcome], timeout=HEARTBEAT_SECONDS)
+        yield _line(outcome.result())
 
     def _outcome(self) -> dict[str, Any]:
         try:
@@ -54,3 +72,7 @@ class Job:
             raise Cancelled
         task = news.stages[0] if news.stages else news.task
         self.progress = {"task": task, "share": news.done / max(news.total, 1)}
+
+
+def _line(message: dict[str, Any]) -> str:
+    return to_json(message) + "\n"

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI, HTTPException, Request
-from fastapi.responses import FileResponse, HTMLResponse, StreamingResponse
+from fastapi.responses import FileResponse, HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
 from downslope.errors import InputError
@@ -58,13 +58,13 @@ def application(shelf: Shelf, token: str, port: int) -> Guard:
         return FileResponse(pages.plotly_script())
 
     @app.post("/api/upload")
-    async def upload(request: Request, name: str = "") -> StreamingResponse:
+    async def upload(request: Request, name: str = "") -> Job:
         return await _answer(
             request, partial(shelf.upload, name), limits.MAX_UPLOAD_BYTES, TOO_LARGE
         )
 
     @app.post("/api/{route}")
-    async def ask(request: Request, route: str) -> StreamingResponse:
+    async def ask(request: Request, route: str) -> Job:
         if route not in routes:
             raise HTTPException(404)
         return await _answer(request, routes[route], limits.MAX_REQUEST_BYTES, _TOO_LONG)
@@ -91,9 +91,7 @@ def _routes(bench: Bench) -> dict[str, Callable[[bytes], Any]]:
     }
 
 
-async def _answer(
-    request: Request, work: Callable[[bytes], Any], most: int, too_large: str
-) -> StreamingResponse:
+async def _answer(request: Request, work: Callable[[bytes], Any], most: int, too_large: str) -> Job:
     """Read no more of the body than the limit allows, then work on a thread."""
     body = bytearray()
     async for chunk in request.stream():
@@ -106,4 +104,4 @@ async def _answer(
             raise InputError(too_large)
         return work(bytes(body))
 
-    return StreamingResponse(Job(checked).lines(), media_type="application/x-ndjson")
+    return Job(checked)

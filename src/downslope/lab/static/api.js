@@ -10,10 +10,10 @@ if (invitation) {
 }
 
 async function* lines(response) {
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  const [reader, decoder] = [response.body.getReader(), new TextDecoder()];
   let rest = "";
   for (let chunk; !(chunk = await reader.read()).done;) {
-    const whole = (rest + chunk.value).split("\n");
+    const whole = (rest + decoder.decode(chunk.value, { stream: true })).split("\n");
     rest = whole.pop();
     yield* whole.map((line) => JSON.parse(line));
   }
@@ -21,7 +21,6 @@ async function* lines(response) {
 
 /** Resolves to {answer} or {refusal}. */
 export async function ask(route, body = {}, { signal, onProgress } = {}) {
-  let outcome = { refusal: UNREACHABLE };
   try {
     const response = await fetch(`/api/${route}`, {
       method: "POST",
@@ -32,12 +31,12 @@ export async function ask(route, body = {}, { signal, onProgress } = {}) {
     if (!response.ok) return { refusal: await response.text() };
     for await (const line of lines(response)) {
       if (line.progress) onProgress?.(line.progress);
-      else outcome = line;
+      else return line;
     }
   } catch {
-    // The connection broke or was cancelled, and the outcome says so already.
+    // The connection broke or was cancelled, and nobody shows a cancelled one's refusal.
   }
-  return outcome;
+  return { refusal: UNREACHABLE };
 }
 
 /** The lanes that have a question out. It fires "change" when one reports or lands. */

@@ -24,8 +24,13 @@ export class Grip {
     element.addEventListener("touchmove", (event) => event.preventDefault(), { passive: false });
   }
 
+  /** Null while it has no place, as when its problem is replaced in the middle of a drag. */
+  get pixels() {
+    return this.stage.axes && this.at() && this.stage.place(this.at());
+  }
+
   show() {
-    const pixels = this.at() && this.stage.place(this.at());
+    const { pixels } = this;
     this.element.style.display = this.stage.holds(pixels) ? "" : "none";
     if (pixels) this.element.setAttribute("transform", `translate(${pixels})`);
   }
@@ -43,12 +48,14 @@ export class Grip {
   }
 
   #follow(event) {
-    if (this.element.hasPointerCapture(event.pointerId)) this.moveTo(this.stage.pixelsOf(event));
+    const isHeld = this.element.hasPointerCapture(event.pointerId);
+    if (isHeld && this.pixels) this.moveTo(this.stage.pixelsOf(event));
   }
 
   #press(event) {
     const [way, stride] = [KEYS[event.key], event.shiftKey ? LONG_STRIDE : STRIDE];
-    if (way) this.moveTo(this.stage.place(this.at()).map((at, axis) => at + stride * way[axis]));
+    if (!this.pixels) return;
+    if (way) this.moveTo(this.pixels.map((at, axis) => at + stride * way[axis]));
     else if (this.remove && ["Delete", "Backspace"].includes(event.key)) this.remove();
     else return;
     event.preventDefault();

@@ -46,14 +46,12 @@ export class Stage {
   }
 
   /** Pixels within the axes, or null for a point that has no place. */
-  place(point) {
-    const pixels = this.axes.map((axis, index) =>
-      point[index] == null ? NaN : axis.c2p(point[index]),
-    );
-    const shrink = Math.min(1, FAR / Math.hypot(...pixels));
-    return pixels.every(Number.isFinite)
-      ? pixels.map((pixel) => Math.round(pixel * shrink * 10) / 10)
-      : null;
+  place([across, up]) {
+    const { xaxis, yaxis } = this.plot._fullLayout;
+    const [x, y] = [xaxis.c2p(across ?? NaN), yaxis.c2p(up ?? NaN)];
+    if (!Number.isFinite(x + y)) return null;
+    const shrink = Math.min(1, FAR / Math.hypot(x, y));
+    return [x * shrink, y * shrink];
   }
 
   /** The point at these pixels, kept inside the axes and rounded to about a pixel. */
@@ -105,8 +103,25 @@ export class Stage {
   }
 }
 
+/** Most of a path's steps are too short to see, and leaving those out makes it cheap to paint. */
+function visible(pixels) {
+  let last = null;
+  return pixels.filter((at) => {
+    const isSame = at && last && Math.abs(at[0] - last[0]) + Math.abs(at[1] - last[1]) < 1.5;
+    if (!isSame) last = at;
+    return !isSame;
+  });
+}
+
+const written = ([x, y]) => `${Math.round(10 * x) / 10} ${Math.round(10 * y) / 10}`;
+
 /** SVG path data through these pixels, with a gap at each null. */
 export const through = (pixels) =>
-  pixels.map((at, i) => (at ? `${pixels[i - 1] ? "L" : "M"}${at}` : "")).join("");
-export const dots = (pixels) => pixels.map((at) => (at ? `M${at}h0` : "")).join("");
+  visible(pixels)
+    .map((at, i, all) => (at ? (all[i - 1] ? "L" : "M") + written(at) : ""))
+    .join("");
+export const dots = (pixels) =>
+  visible(pixels)
+    .map((at) => (at ? `M${written(at)}h0` : ""))
+    .join("");
 export const dot = ([cx, cy], r, attributes) => svg("circle", { cx, cy, r, ...attributes });

@@ -22,10 +22,8 @@ export function descentPanel(panel, experiment, catalogue) {
     (optimizer) => set({ optimizer, settings: {} }),
     "whole lead",
   );
-  const suggest = html("button", {
-    class: "link whole",
-    onclick: () => set({ lr: rounded(experiment.found.lr) }),
-  });
+  const suggest = html("button", { class: "link whole suggest", disabled: true });
+  suggest.onclick = () => set({ lr: rounded(experiment.found.lr) });
   const steps = slider("Steps", { min: 1, max: 10000, log: true, whole: true }, (steps) =>
     set({ steps }),
   );
@@ -68,11 +66,9 @@ export function descentPanel(panel, experiment, catalogue) {
     panel.disabled = !problem.is_live;
   });
   experiment.on("replace", () => (panel.disabled = false));
-  experiment.on("found replace", () => {
-    suggest.disabled = !experiment.found;
-    suggest.textContent = experiment.found
-      ? `Use the suggested rate, ${rounded(experiment.found.lr)}`
-      : "\u00a0";
-    suggest.ariaHidden = !experiment.found;
+  experiment.on("found", () => {
+    const { found } = experiment;
+    suggest.disabled = !found;
+    if (found) suggest.textContent = `Use the suggested rate, ${rounded(found.lr)}`;
   });
 }

@@ -48,7 +48,7 @@ const SURFACE_RUNS = {
   rosenbrock: { optimizer: "momentum", lr: 0.0015, steps: 1000 },
   himmelblau: { optimizer: "momentum", lr: 0.003, steps: 200 },
   beale: { optimizer: "adam", lr: 0.1, steps: 500 },
-  rastrigin: { lr: 0.001, steps: 100 },
+  rastrigin: { optimizer: "adam", lr: 0.7, steps: 250 },
 };
 
 const SCENES = {

@@ -40,5 +40,8 @@ export function editPoints(stage, { points, change }) {
 
   stage.onGround("click", add);
   refresh();
-  return { refresh, addInMiddle: () => add(stage.axes.map((axis) => axis._length / 2)) };
+  return {
+    refresh,
+    addInMiddle: () => stage.axes && add(stage.axes.map((axis) => axis._length / 2)),
+  };
 }
