@@ -17,12 +17,12 @@ import numpy as np
 from timing import print_table
 
 from downslope import InputError
-from downslope.training.fitting import fit_problem
-from downslope.training.folder import write_folder
-from downslope.training.options import Options
-from downslope.training.recipe import Recipe
-from downslope.training.run_contents import contents_of_fit
-from downslope.training.saved import open_saved
+from downslope.training.fitting.fit import fit_problem
+from downslope.training.fitting.options import Options
+from downslope.training.saving.folder import write_folder
+from downslope.training.saving.recipe import Recipe
+from downslope.training.saving.run_contents import contents_of_fit
+from downslope.training.saving.saved import open_saved
 
 FORK = multiprocessing.get_context("fork")
 

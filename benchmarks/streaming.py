@@ -53,8 +53,8 @@ def whole_commands(folder):
 def one_pass(path):
     """Last, as this process grows, and a child's peak is at least its parent's."""
     import downslope as ds
-    from downslope.training.options import Options
-    from downslope.training.recipe import Recipe
+    from downslope.training.fitting.options import Options
+    from downslope.training.saving.recipe import Recipe
 
     def epoch(streams):
         options = Options(target="y", hidden=(64, 64), validation=0)

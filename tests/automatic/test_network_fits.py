@@ -8,8 +8,8 @@ from sklearn.datasets import load_digits, make_friedman1
 import downslope as ds
 from downslope.engine import progress
 from downslope.tables import as_table
-from downslope.training.fitting import fit_table
-from downslope.training.options import Options
+from downslope.training.fitting.fit import fit_table
+from downslope.training.fitting.options import Options
 
 
 def clusters():

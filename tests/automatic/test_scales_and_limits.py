@@ -8,7 +8,7 @@ from scipy import sparse
 import downslope as ds
 from downslope.engine import progress
 from downslope.errors import InputError
-from downslope.training.options import Options
+from downslope.training.fitting.options import Options
 
 
 @pytest.mark.parametrize("hidden", [(), (16,)])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import downslope as ds
-from downslope.training.automatic import Choice, descend_automatically
+from downslope.training.automatic.choices import Choice, descend_automatically
 from downslope.training.request import Request
 
 

@@ -6,7 +6,7 @@ import pytest
 from commands import downslope, files_in, fit
 
 from downslope.tables import read_table
-from downslope.training.saved import load_model, open_saved
+from downslope.training.saving.saved import load_model, open_saved
 
 
 def test_the_reference_line_is_printed_as_a_rule():

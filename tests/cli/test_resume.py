@@ -14,8 +14,8 @@ from sklearn.model_selection import GridSearchCV
 
 import downslope as ds
 from downslope.engine import progress
-from downslope.training import checkpoints
-from downslope.training.saved import load_model, open_saved
+from downslope.training.saving import checkpoints
+from downslope.training.saving.saved import load_model, open_saved
 
 GIVEN = (
     "--hidden 8 --dropout 0.1 --optimizer adam --lr 0.01 --batch-size 8 --epochs 40 "
@@ -128,7 +128,7 @@ def test_in_python_the_interrupt_is_raised_and_stops_a_grid_search(line):
 DEAF = """
 import os, signal, sys, time
 from downslope.cli.main import main
-from downslope.training import job
+from downslope.training.saving import job
 
 def deaf(*_, **__):
     try:

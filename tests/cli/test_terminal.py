@@ -13,9 +13,9 @@ from commands import downslope, fit, process
 
 import downslope as ds
 from downslope.engine.progress import Progress
-from downslope.views import terminal_progress
-from downslope.views.terminal import Terminal
-from downslope.views.terminal_curve import curve
+from downslope.views.terminal import progress
+from downslope.views.terminal.console import Terminal
+from downslope.views.terminal.curve import curve
 
 COLOURS = re.compile("\x1b\\[[0-9;]*m")
 ASCII_LOCALE = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
@@ -137,7 +137,7 @@ def test_any_curve_is_drawn_in_its_room(losses, is_noisy):
 def test_progress_shows_the_share_the_loss_and_the_time_left(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("time.monotonic", iter([0, 1, 11, 11]).__next__)
-        meter = terminal_progress.Meter("Reading", is_ascii=True)
+        meter = progress.Meter("Reading", is_ascii=True)
         meter.take(Progress("training", 0, 100))
         meter.take(Progress("training", 25, 100, 0.5))
         line = meter.line().plain
@@ -147,7 +147,7 @@ def test_progress_shows_the_share_the_loss_and_the_time_left(monkeypatch):
 def test_a_part_of_a_stage_gets_a_bar_only_once_it_has_lasted(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("time.monotonic", iter([0, 5, 5, 7, 7]).__next__)
-        meter, lines = terminal_progress.Meter("Training", is_ascii=True), []
+        meter, lines = progress.Meter("Training", is_ascii=True), []
         for done in (0, 50):
             meter.take(Progress("training", done, 100, stages=("trying rates",)))
             lines.append(meter.line().plain)
@@ -157,7 +157,7 @@ def test_a_part_of_a_stage_gets_a_bar_only_once_it_has_lasted(monkeypatch):
 def test_a_log_gets_plain_lines_of_progress(monkeypatch):
     monkeypatch.setattr(terminal_progress, "LOG_SECONDS", 0.001)
     monkeypatch.setattr(sys, "stderr", log := io.StringIO())
-    with terminal_progress.showing_progress(Terminal(), "Reading"):
+    with progress.showing_progress(Terminal(), "Reading"):
         while not log.getvalue():
             pass
     assert re.fullmatch(r"(Reading  \d+ s\n)+", log.getvalue())

@@ -12,9 +12,9 @@ from commands import downslope, files_in, fit
 
 from downslope import InputError
 from downslope.tables import read_table
-from downslope.training.folder import write_folder
-from downslope.training.manifest import read_folder
-from downslope.training.saved import load_model, open_saved
+from downslope.training.saving.folder import write_folder
+from downslope.training.saving.manifest import read_folder
+from downslope.training.saving.saved import load_model, open_saved
 
 VERSION_1 = Path(__file__).with_name("version_1")
 

@@ -15,8 +15,8 @@ import pytest
 from commands import files_in, fit, process
 
 from downslope import InputError, load_model
-from downslope.training.folder import add_report, write_folder
-from downslope.training.manifest import Contents, read_folder
+from downslope.training.saving.folder import add_report, write_folder
+from downslope.training.saving.manifest import Contents, read_folder
 
 OUR_PAGE = '<meta name="generator" content="Downslope">'
 

@@ -8,11 +8,11 @@ import pytest
 
 import downslope as ds
 from downslope.tables import read_table
-from downslope.training.destination import Destination
-from downslope.training.job import Job
-from downslope.training.options import Options
-from downslope.training.recipe import Recipe
-from downslope.training.saved import open_saved
+from downslope.training.fitting.options import Options
+from downslope.training.saving.destination import Destination
+from downslope.training.saving.job import Job
+from downslope.training.saving.recipe import Recipe
+from downslope.training.saving.saved import open_saved
 
 LABELS = ["yes", "-1", "süß", "=1+1", 'a "b", c', "猫"]
 MODELS = {

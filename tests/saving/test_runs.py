@@ -5,7 +5,7 @@ import pytest
 from commands import files_in
 
 import downslope as ds
-from downslope.training.saved import load_model, load_run, open_saved
+from downslope.training.saving.saved import load_model, load_run, open_saved
 
 HISTORIES = (
     "params",

@@ -18,8 +18,8 @@ from distributed import Client, LocalCluster
 import downslope as ds
 from downslope.engine import cluster, progress
 from downslope.objectives.partitions.clustered import Clustered
-from downslope.training.options import Options
-from downslope.training.recipe import Recipe
+from downslope.training.fitting.options import Options
+from downslope.training.saving.recipe import Recipe
 
 ADAM = {"optimizer": "adam", "lr": 0.01, "batch_size": 64, "schedule": "linear"}
 

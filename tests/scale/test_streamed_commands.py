@@ -15,11 +15,11 @@ from downslope.engine import progress
 from downslope.errors import InputError
 from downslope.tables import TableFiles, open_table
 from downslope.tables.columnwise import Room
-from downslope.training.options import Options
-from downslope.training.recipe import Recipe
-from downslope.training.saved import open_saved
+from downslope.training.fitting.options import Options
+from downslope.training.saving.recipe import Recipe
+from downslope.training.saving.saved import open_saved
 from downslope.training.streaming import memory, problem
-from downslope.views.terminal_progress import Meter
+from downslope.views.terminal.progress import Meter
 
 TIGHT = "--memory", "100kB"
 NETWORK = "--target", "y", "--hidden", "64,64", "--l2", "0", "--epochs", "2", "--json"

@@ -11,12 +11,12 @@ from downslope.cli.recipes import recipe_of, subject
 from downslope.engine.cluster import connected
 from downslope.errors import InputError
 from downslope.training.compare import compare
-from downslope.training.destination import Destination
-from downslope.training.folder import Written
-from downslope.views.terminal import Terminal
-from downslope.views.terminal_progress import showing_progress
-from downslope.views.terminal_ranking import Row, ranking, show_ranking
-from downslope.views.terminal_results import show_problem
+from downslope.training.saving.destination import Destination
+from downslope.training.saving.folder import Written
+from downslope.views.terminal.console import Terminal
+from downslope.views.terminal.progress import showing_progress
+from downslope.views.terminal.ranking import Row, ranking, show_ranking
+from downslope.views.terminal.results import show_problem
 
 
 def run(arguments: Compare) -> int:

@@ -6,9 +6,9 @@ from downslope.cli.arguments import Output
 from downslope.cli.stopping import on_interrupt
 from downslope.errors import InputError
 from downslope.instruments.diagnosis import Diagnosis
-from downslope.training.folder import Written, add_report
-from downslope.views.terminal import Line, Terminal, plain
-from downslope.views.terminal_progress import showing_progress
+from downslope.training.saving.folder import Written, add_report
+from downslope.views.terminal.console import Line, Terminal, plain
+from downslope.views.terminal.progress import showing_progress
 
 
 def summary(facts: dict[str, Any], diagnosis: Diagnosis, written: Written) -> dict[str, Any]:

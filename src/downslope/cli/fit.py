@@ -13,12 +13,12 @@ from downslope.cli.recipes import recipe_of, subject
 from downslope.cli.stopping import on_interrupt
 from downslope.engine.cluster import connected
 from downslope.errors import InputError
-from downslope.training.destination import Destination
-from downslope.training.job import Job
-from downslope.training.recipe import STANDARD_INPUT
-from downslope.views.terminal import Terminal
-from downslope.views.terminal_progress import showing_progress
-from downslope.views.terminal_results import show_fit, show_problem
+from downslope.training.saving.destination import Destination
+from downslope.training.saving.job import Job
+from downslope.training.saving.recipe import STANDARD_INPUT
+from downslope.views.terminal.console import Terminal
+from downslope.views.terminal.progress import showing_progress
+from downslope.views.terminal.results import show_fit, show_problem
 
 _WITH_RESUME = {"resume", "data", "out", "no_report", "json", "cluster"}
 

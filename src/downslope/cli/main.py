@@ -66,7 +66,7 @@ def run(words: Sequence[str]) -> int:
 
 
 def _complain(message: str, status: int) -> int:
-    from downslope.views.terminal import Terminal
+    from downslope.views.terminal.console import Terminal
 
     Terminal().complain(f"Error: {message}")
     return status

@@ -6,11 +6,11 @@ from downslope.cli.ending import end, summary
 from downslope.cli.main import DIVERGED, DONE
 from downslope.objectives.formula import Formula
 from downslope.training.descend import descend
-from downslope.training.destination import Destination
-from downslope.training.saved import write_run
-from downslope.views.terminal import Terminal
-from downslope.views.terminal_progress import showing_progress
-from downslope.views.terminal_results import minimum_summary, show_minimum
+from downslope.training.saving.destination import Destination
+from downslope.training.saving.saved import write_run
+from downslope.views.terminal.console import Terminal
+from downslope.views.terminal.progress import showing_progress
+from downslope.views.terminal.results import minimum_summary, show_minimum
 
 
 def run(arguments: Minimize) -> int:

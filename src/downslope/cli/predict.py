@@ -14,14 +14,14 @@ from downslope.cli.main import DONE
 from downslope.errors import InputError
 from downslope.tables import TableFiles, open_table, write_predictions
 from downslope.tables.words import plural
-from downslope.training.atomic import replacing, writing
-from downslope.training.folder import is_part_of_run
-from downslope.training.model import Model
-from downslope.training.saved import open_saved
+from downslope.training.fitting.model import Model
+from downslope.training.saving.atomic import replacing, writing
+from downslope.training.saving.folder import is_part_of_run
+from downslope.training.saving.saved import open_saved
 from downslope.training.streaming.memory import read_size
 from downslope.training.streaming.reading import pieces_to_predict
-from downslope.views.terminal import Terminal, standard_output
-from downslope.views.terminal_progress import showing_progress
+from downslope.views.terminal.console import Terminal, standard_output
+from downslope.views.terminal.progress import showing_progress
 
 _NOT_CSV = {".xlsx", ".xls", ".ods", ".parquet", ".pq", ".gz", ".zip"}
 

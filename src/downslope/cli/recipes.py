@@ -9,8 +9,8 @@ from downslope.cli.arguments import Learning
 from downslope.errors import InputError
 from downslope.tables import open_table
 from downslope.tables.words import fold_name
-from downslope.training.options import Options
-from downslope.training.recipe import Recipe
+from downslope.training.fitting.options import Options
+from downslope.training.saving.recipe import Recipe
 from downslope.training.streaming.memory import read_size
 
 

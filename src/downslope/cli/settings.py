@@ -13,7 +13,7 @@ from downslope.engine.schedules import Schedule
 from downslope.errors import InputError
 from downslope.objectives.formula import NamedParameters
 from downslope.training.run import Run
-from downslope.views.terminal_words import spelled
+from downslope.views.terminal.words import spelled
 
 # The settings of which `compare` takes lists, and how one of each is read.
 AXES: dict[str, Callable[[str], Any]] = {

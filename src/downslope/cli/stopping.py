@@ -33,7 +33,7 @@ def say_farewell() -> None:
     """Once only, and to its end, though Ctrl-C is often pressed twice."""
     with suppress(KeyboardInterrupt), interrupts.deferred(), _saying:
         if _farewell:
-            from downslope.views.terminal import Terminal
+            from downslope.views.terminal.console import Terminal
 
             Terminal().complain(_farewell.pop()())
 

@@ -11,7 +11,7 @@ from downslope.cli.parser import flag
 from downslope.engine.losses import Loss
 from downslope.engine.named import Named
 from downslope.errors import InputError, unknown
-from downslope.views.terminal_words import spelled
+from downslope.views.terminal.words import spelled
 
 N = TypeVar("N", bound=Named)
 T = TypeVar("T")

@@ -1,4 +1,4 @@
-"""VectorMaps with the Hessian from differences of gradients, where nothing better is to be had."""
+"""Products with the Hessian from differences of gradients, where nothing better is to be had."""
 
 from collections.abc import Callable
 

@@ -26,7 +26,9 @@ class Named:
 
     @classmethod
     def is_built_in(cls) -> bool:
-        return cls.__module__.startswith(("downslope.engine.", "downslope.objectives.kernels."))
+        return cls.__module__.startswith(
+            ("downslope.engine.", "downslope.objectives.supervised.kernels.")
+        )
 
     @classmethod
     def get(cls, choice: "str | Self") -> Self:

@@ -16,11 +16,11 @@ from downslope.engine.schedules import Schedule
 from downslope.errors import DivergedError, InputError
 from downslope.estimators.results import Results
 from downslope.tables import Table, as_table
-from downslope.training.examples import Source
-from downslope.training.fitting import Fit, fit_problem
-from downslope.training.increments import Learner
-from downslope.training.options import Options
-from downslope.training.problem import prepare
+from downslope.training.fitting.examples import Source
+from downslope.training.fitting.fit import Fit, fit_problem
+from downslope.training.fitting.options import Options
+from downslope.training.fitting.problem import prepare
+from downslope.training.increments.learner import Learner
 
 _OPTIONS = (
     *("hidden", "activation", "loss", "intercept", "l2", "dropout", "scale"),

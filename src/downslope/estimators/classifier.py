@@ -19,8 +19,8 @@ from downslope.errors import InputError
 from downslope.estimators.base import Estimator
 from downslope.objectives.formula_loss import read_loss
 from downslope.tables.words import listing, quote
-from downslope.training.examples import Source
-from downslope.training.options import Options
+from downslope.training.fitting.examples import Source
+from downslope.training.fitting.options import Options
 
 
 class Classifier(ClassifierMixin, Estimator):

@@ -7,9 +7,9 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from downslope.engine.native.memory import Array
-from downslope.training.fitting import Fit
-from downslope.training.increments import Learner
-from downslope.training.model import Model
+from downslope.training.fitting.fit import Fit
+from downslope.training.fitting.model import Model
+from downslope.training.increments.learner import Learner
 
 if TYPE_CHECKING:
     from downslope.training.run import Run

@@ -8,7 +8,7 @@ from downslope.engine.native.memory import Array
 from downslope.engine.optimizers import LBFGS
 from downslope.errors import InputError
 from downslope.instruments.diagnosis import Diagnosis
-from downslope.instruments.landscape_path import losses_at
+from downslope.instruments.landscape.path import losses_at
 from downslope.lab import limits
 from downslope.lab.arithmetic import worked_step
 from downslope.lab.bench import Bench

@@ -9,7 +9,7 @@ from downslope.lab import limits
 from downslope.lab.patterns import PATTERNS
 from downslope.lab.scene import Recipe, title_of
 from downslope.lab.shelf import GIVEN_TABLE, TOO_LARGE, GivenRun, Shelf
-from downslope.objectives.kernels.activations import Activation
+from downslope.objectives.supervised.kernels.activations import Activation
 from downslope.objectives.surfaces import SURFACES
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from downslope.engine.native.memory import Array
 from downslope.errors import InputError
-from downslope.instruments.landscape import landscape
+from downslope.instruments.landscape.measure import landscape
 from downslope.lab.bench import Bench
 from downslope.lab.scene import Scene
 from downslope.training.run import Run

@@ -6,11 +6,11 @@ import numpy as np
 from pydantic import Field
 
 from downslope.engine.losses import MAE, MSE, CrossEntropy, Huber
-from downslope.instruments.landscape import landscape
+from downslope.instruments.landscape.measure import landscape
 from downslope.lab import limits
 from downslope.lab.scene import Message, Pair
 from downslope.objectives.function import Function
-from downslope.objectives.supervised import Supervised
+from downslope.objectives.supervised.objective import Supervised
 from downslope.training.descend import descend
 from downslope.views.fits import fit_over_data
 from downslope.views.labels import titled

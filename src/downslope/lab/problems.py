@@ -13,12 +13,12 @@ from downslope.errors import InputError
 from downslope.lab.patterns import pattern
 from downslope.lab.scene import Subject, with_settings
 from downslope.lab.shelf import GivenRun, Shelf
-from downslope.objectives.curve import Curve
+from downslope.objectives.curve.objective import Curve
 from downslope.objectives.formula import Formula
 from downslope.objectives.formula_loss import read_loss
-from downslope.objectives.supervised import Supervised
-from downslope.training.options import Options
-from downslope.training.problem import Problem, prepare
+from downslope.objectives.supervised.objective import Supervised
+from downslope.training.fitting.options import Options
+from downslope.training.fitting.problem import Problem, prepare
 from downslope.views.labels import arguments
 from downslope.views.predictions import Sample, sample_of
 
@@ -102,8 +102,8 @@ def _table(subject: Subject, shelf: Shelf) -> Posed:
     problem = prepare(table, Options(loss=loss, **shape))  # type: ignore[arg-type]
     script = [
         "from downslope.tables import read_table",
-        "from downslope.training.options import Options",
-        "from downslope.training.problem import prepare",
+        "from downslope.training.fitting.options import Options",
+        "from downslope.training.fitting.problem import prepare",
         f"options = Options({arguments(shape)}, loss={f'ds.{loss!r}' if loss else None})",
         f"problem = prepare(read_table({table.source!r}), options)",
         "objective, held_out = problem.objective, problem.held_out",
@@ -138,7 +138,7 @@ def _reopening(given: GivenRun) -> list[str]:
     if given.folder is None:
         return ["# Run this where `run` is the one that you opened in the lab.", *lines]
     reopened = f"run = open_saved({str(given.folder)!r}).reopened().run"
-    return ["from downslope.training.saved import open_saved", reopened, *lines]
+    return ["from downslope.training.saving.saved import open_saved", reopened, *lines]
 
 
 def _loss(subject: Subject, usual: str) -> Any:

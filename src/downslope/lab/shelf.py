@@ -7,14 +7,14 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from downslope.errors import InputError
-from downslope.instruments.landscape_data import Landscape
+from downslope.instruments.landscape.data import Landscape
 from downslope.lab import limits
 from downslope.tables import SAMPLES, Table, Upload, open_table
-from downslope.training.absent import Absent
-from downslope.training.folder import is_run_folder
-from downslope.training.problem import Problem
+from downslope.training.fitting.problem import Problem
 from downslope.training.run import Run
-from downslope.training.saved import open_saved
+from downslope.training.saving.absent import Absent
+from downslope.training.saving.folder import is_run_folder
+from downslope.training.saving.saved import open_saved
 from downslope.views.labels import describe
 
 GIVEN_TABLE = "given"

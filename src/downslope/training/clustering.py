@@ -12,7 +12,7 @@ from downslope.engine.objective import Objective
 from downslope.engine.optimizers import LBFGS
 from downslope.objectives.partitions.clustered import Clustered
 from downslope.objectives.partitions.sending import send
-from downslope.training.automatic import usual_batch
+from downslope.training.automatic.choices import usual_batch
 from downslope.training.descend import fulfil
 from downslope.training.request import Request
 from downslope.training.run import Run

@@ -75,7 +75,7 @@ def descend(
 def fulfil(objective: Objective, request: Request) -> Run:
     """Carry out a checked request."""
     if not request.is_complete:
-        from downslope.training.automatic import descend_automatically
+        from downslope.training.automatic.choices import descend_automatically
 
         return descend_automatically(objective, request)
     training, held_out = request.parts(objective)

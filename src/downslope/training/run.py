@@ -101,7 +101,7 @@ class Run:
 
     def save(self, folder: str | PathLike[str]) -> Path:
         """Write the run to a folder of JSON and NumPy arrays. No training row is stored."""
-        from downslope.training.saved import save_run
+        from downslope.training.saving.saved import save_run
 
         return save_run(self, folder)
 
@@ -110,7 +110,7 @@ class Run:
         folder: str | PathLike[str], objective: Objective | None = None, validation: Any = None
     ) -> "Run":
         """Read a saved run. To resume it or try fixes, give its objective and validation data."""
-        from downslope.training.saved import load_run
+        from downslope.training.saving.saved import load_run
 
         return load_run(folder, objective, validation)
 

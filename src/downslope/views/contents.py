@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 from downslope.errors import InputError
 from downslope.instruments.diagnosis import Diagnosis, diagnose
-from downslope.instruments.landscape_data import Landscape
+from downslope.instruments.landscape.data import Landscape
 from downslope.instruments.rates import FoundRate
 from downslope.training.compare import Comparison
-from downslope.training.fitting import Fit
-from downslope.training.problem import Problem
+from downslope.training.fitting.fit import Fit
+from downslope.training.fitting.problem import Problem
 from downslope.training.run import Run
 from downslope.views import summaries, survey
 from downslope.views.histories import History, chart, loss_curves, rate_curve

@@ -15,7 +15,7 @@ from downslope.views.terrain import Kind, animated, own_trail, terrain
 from downslope.views.theme import template
 
 if TYPE_CHECKING:
-    from downslope.instruments.landscape_data import Landscape
+    from downslope.instruments.landscape.data import Landscape
     from downslope.instruments.rates import FoundRate
     from downslope.training.compare import Comparison
     from downslope.training.run import Run

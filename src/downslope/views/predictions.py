@@ -8,15 +8,15 @@ import numpy as np
 
 from downslope.engine.native.memory import Array
 from downslope.engine.objective import Objective
-from downslope.objectives.curve import Curve
+from downslope.objectives.curve.objective import Curve
 from downslope.objectives.partitions.base import Partitioned
-from downslope.objectives.supervised import Supervised
+from downslope.objectives.supervised.objective import Supervised
 from downslope.views import fits
 from downslope.views.histories import Spec
 from downslope.views.scales import padded
 
 if TYPE_CHECKING:
-    from downslope.training.problem import Problem
+    from downslope.training.fitting.problem import Problem
 
 CURVE_POINTS = 160
 BOUNDARY_POINTS = 50  # along each side

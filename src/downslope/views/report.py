@@ -9,7 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from downslope.training.atomic import replacing, writing
+from downslope.training.saving.atomic import replacing, writing
 from downslope.views.contents import Page, page_about
 from downslope.views.pages import plotly_script, templates
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from downslope.instruments.diagnosis import Diagnosis
 from downslope.objectives.formula import NamedParameters
-from downslope.training.fitting import Fit
+from downslope.training.fitting.fit import Fit
 from downslope.training.run import Run
 from downslope.views.labels import number, words
 

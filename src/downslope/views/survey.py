@@ -10,8 +10,8 @@ import numpy as np
 from downslope.engine.objective import Objective
 from downslope.engine.optimizers import LBFGS
 from downslope.errors import InputError
-from downslope.instruments.landscape import landscape
-from downslope.instruments.landscape_data import Landscape
+from downslope.instruments.landscape.data import Landscape
+from downslope.instruments.landscape.measure import landscape
 from downslope.instruments.rates import FoundRate, find_lr
 from downslope.training.run import Run
 

@@ -13,7 +13,7 @@ from downslope.views.scales import WIDE, LossAxis, Relief, drawable, finite, pad
 from downslope.views.theme import BLUE, faded, series_colour
 
 if TYPE_CHECKING:
-    from downslope.instruments.landscape_data import Landscape
+    from downslope.instruments.landscape.data import Landscape
     from downslope.training.run import Run
 
 Kind = Literal["contour", "surface"]

@@ -83,7 +83,7 @@ class Partitioned(Objective):
             return self._mean(partial(_alone, "plane", (center, across, up, xs, ys)))[0]
 
     def preconditioner(self, params: Array) -> Any:
-        from downslope.objectives.supervised_whitening import wants_correlations, whitening
+        from downslope.objectives.supervised.whitening import wants_correlations, whitening
 
         if not hasattr(self, "network"):
             return type(self.sample()).preconditioner(self, params)  # a curve's needs only `around`
@@ -103,7 +103,7 @@ class Partitioned(Objective):
 
     def around(self, params: Array) -> Any:
         """A curve's loss, gradient and Gauss-Newton matrix."""
-        from downslope.objectives.curve_newton import Point
+        from downslope.objectives.curve.newton import Point
 
         return Point(params, *self._mean(partial(_around, params)))
 
@@ -134,7 +134,7 @@ def _around(params: Array, part: Any) -> tuple:
 
 
 def _moments(params: Array, correlations: bool, part: Any) -> Any:
-    from downslope.objectives.supervised_whitening import moments
+    from downslope.objectives.supervised.whitening import moments
 
     with np.errstate(all="ignore"):
         return reduce(add, moments(part, params, correlations))

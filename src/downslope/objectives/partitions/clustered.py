@@ -15,13 +15,13 @@ from downslope.engine.record import State, Trace
 from downslope.engine.settings import Settings
 from downslope.engine.stepper import Stepper, python_stepper
 from downslope.errors import InputError
-from downslope.objectives.curve import Curve
+from downslope.objectives.curve.objective import Curve
 from downslope.objectives.partitions.base import SAMPLE_ROWS, Partitioned
 from downslope.objectives.partitions.local_steps import LocalSteps, most_parts
 from downslope.objectives.partitions.sending import send_rows
 from downslope.objectives.partitions.streamed import Streamed
 from downslope.objectives.partitions.streamed_steps import InParts
-from downslope.objectives.supervised import Supervised
+from downslope.objectives.supervised.objective import Supervised
 
 FEWEST_ROWS = 32  # of a part
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from downslope.engine.native.memory import Array
-from downslope.objectives.supervised import Supervised
+from downslope.objectives.supervised.objective import Supervised
 
 
 class Rows(NamedTuple):

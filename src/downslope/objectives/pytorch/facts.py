@@ -12,10 +12,10 @@ from downslope.objectives.pytorch import nests
 from downslope.objectives.pytorch.listeners import Call, Listener
 from downslope.objectives.pytorch.loss import OVER_CLASSES, Criterion
 from downslope.objectives.pytorch.network import Network
-from downslope.objectives.supervised_facts import SAMPLE_ROWS, column_facts, count_units
+from downslope.objectives.supervised.facts import SAMPLE_ROWS, column_facts, count_units
 
 if TYPE_CHECKING:
-    from downslope.objectives.torch_model import TorchModel
+    from downslope.objectives.pytorch.objective import TorchModel
 
 SAMPLE_BYTES = 2**26  # of activations
 _NO_ARITHMETIC = (nn.Sequential, nn.Flatten, nn.Identity)

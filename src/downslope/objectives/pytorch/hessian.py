@@ -12,7 +12,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from downslope.engine.native.memory import Array
 
 if TYPE_CHECKING:
-    from downslope.objectives.torch_model import TorchModel
+    from downslope.objectives.pytorch.objective import TorchModel
 
 KEPT_BYTES = 2**28  # of activations: up to this much, the gradient's graph serves every product
 Slopes = tuple[float, Sequence[Tensor | None]]  # a batch's weight, and its gradient with a graph

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from downslope.engine.native.memory import Array
-from downslope.objectives.kernels.checksum import scan
+from downslope.objectives.supervised.kernels.checksum import scan
 
 
 def each(change: Callable[[Any], Any], nest: Any, kind: Any = Tensor) -> Any:

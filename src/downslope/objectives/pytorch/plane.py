@@ -19,7 +19,7 @@ from downslope.objectives.pytorch.batch import Piece
 from downslope.objectives.pytorch.network import Network
 
 if TYPE_CHECKING:
-    from downslope.objectives.torch_model import TorchModel
+    from downslope.objectives.pytorch.objective import TorchModel
 
 _LINEAR = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d)
 Axes = list[tuple[Tensor, ...]]  # for each parameter: its part of the three vectors

@@ -11,10 +11,10 @@ from downslope.tables import Encoder, Survey, Table, TableFiles, Target, TargetS
 from downslope.tables.joining import join_tables
 from downslope.tables.table import as_keys
 from downslope.tables.words import plural
-from downslope.training import problem_formula
-from downslope.training.examples import target_columns, task_of, weight_column
-from downslope.training.options import Options
-from downslope.training.problem_encoding import is_scaled
+from downslope.training.fitting import problem_formula
+from downslope.training.fitting.examples import target_columns, task_of, weight_column
+from downslope.training.fitting.options import Options
+from downslope.training.fitting.problem_encoding import is_scaled
 from downslope.training.streaming.reading import chunks_of
 
 SAMPLE_CELLS, SAMPLE_ROWS = 2**18, range(100, 2**13 + 1)

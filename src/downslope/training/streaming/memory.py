@@ -10,7 +10,7 @@ from downslope.tables import Table, TableFiles
 from downslope.tables.features import DATE_PARTS
 from downslope.tables.limits import MAX_LEVELS
 from downslope.tables.table import as_keys
-from downslope.training.options import Options
+from downslope.training.fitting.options import Options
 
 SAFE_SHARE = 0.5  # of the memory that is free
 ALWAYS_FREE = 2**27  # bytes, for which nobody need ask the system

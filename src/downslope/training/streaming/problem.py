@@ -10,12 +10,12 @@ from downslope.objectives.partitions.rows import Rows
 from downslope.objectives.partitions.spool import Spool
 from downslope.objectives.partitions.streamed import SCORED_ROWS, Streamed
 from downslope.tables import TableFiles
-from downslope.training.examples import Examples
-from downslope.training.model import Encoding
-from downslope.training.options import Options
-from downslope.training.problem import Problem, pose, share_to_hold_out
-from downslope.training.problem_encoding import encoding_for, scaling_for
-from downslope.training.problem_size import precisions
+from downslope.training.fitting.examples import Examples
+from downslope.training.fitting.model import Encoding
+from downslope.training.fitting.options import Options
+from downslope.training.fitting.problem import Problem, pose, share_to_hold_out
+from downslope.training.fitting.problem_encoding import encoding_for, scaling_for
+from downslope.training.fitting.problem_size import precisions
 from downslope.training.streaming.census import Census
 from downslope.training.streaming.reading import read_within
 from downslope.training.streaming.stock import Packer, Stock

@@ -8,7 +8,7 @@ from downslope.engine.cores import read_ahead
 from downslope.objectives.partitions import spool
 from downslope.tables import Table, TableFiles
 from downslope.tables.columnwise import Room
-from downslope.training.model import Model
+from downslope.training.fitting.model import Model
 from downslope.training.streaming.memory import ALWAYS_FREE
 
 

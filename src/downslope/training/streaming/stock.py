@@ -15,8 +15,8 @@ from downslope.objectives.partitions.shuffle import Shuffler
 from downslope.objectives.partitions.spool import Spool
 from downslope.objectives.partitions.streamed import PART_BYTES
 from downslope.tables import Encoder, Table, TableFiles
-from downslope.training.examples import weight_column
-from downslope.training.options import Options
+from downslope.training.fitting.examples import weight_column
+from downslope.training.fitting.options import Options
 from downslope.training.streaming.census import Census, complete, weighty
 from downslope.training.streaming.reading import chunks_of
 

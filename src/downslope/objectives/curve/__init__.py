@@ -1,0 +1,1 @@
+"""`Curve`: a typed model, fitted to columns of data."""

@@ -1,0 +1,1 @@
+"""`Supervised`: linear models and networks, and the compiled passes that train them."""

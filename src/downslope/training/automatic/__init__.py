@@ -1,0 +1,1 @@
+"""Runs whose settings are chosen."""

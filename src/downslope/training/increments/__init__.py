@@ -1,0 +1,1 @@
+"""Fitting a chunk of rows at a time, for `partial_fit`."""

@@ -1,0 +1,1 @@
+"""Runs that come from a user's own PyTorch loop."""
