@@ -26,7 +26,7 @@ def terminal_of(monkeypatch):
     def set_width(columns):
         for name, value in {"FORCE_COLOR": "1", "TERM": "xterm", "COLUMNS": str(columns)}.items():
             monkeypatch.setenv(name, value)
-        monkeypatch.setattr(terminal_progress, "QUIET_SECONDS", 600)
+        monkeypatch.setattr(progress, "QUIET_SECONDS", 600)
 
     return set_width
 
@@ -155,7 +155,7 @@ def test_a_part_of_a_stage_gets_a_bar_only_once_it_has_lasted(monkeypatch):
 
 
 def test_a_log_gets_plain_lines_of_progress(monkeypatch):
-    monkeypatch.setattr(terminal_progress, "LOG_SECONDS", 0.001)
+    monkeypatch.setattr(progress, "LOG_SECONDS", 0.001)
     monkeypatch.setattr(sys, "stderr", log := io.StringIO())
     with progress.showing_progress(Terminal(), "Reading"):
         while not log.getvalue():
