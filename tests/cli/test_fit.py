@@ -191,4 +191,4 @@ def test_a_run_is_reopened_from_anywhere_while_its_data_is_unchanged(homes, monk
         file.write("50,Ayr,no,105000\n")
     with pytest.raises(ValueError, match="has changed"):
         open_saved(".").reopened()
-    assert load_model(".").predict({"area": [139], "town": ["Ayr"], "price": [283000]}) == [1]
+    assert load_model(".").predict({"area": [139], "town": ["Ayr"], "price": [283000]}) == ["yes"]

@@ -213,8 +213,10 @@ def test_a_streamed_table_reaches_the_workers(sees_the_disk, client, sorted_tabl
     objective.part_rows = 300
     if not sees_the_disk:
         monkeypatch.setattr(cluster.Cluster, "all_agree", lambda *_: False)
+    earlier = client.nbytes(summary=False)  # what other tests have left there
     shared, params = Clustered(objective, client), objective.start
-    assert (max(client.nbytes(summary=False).values()) > 50_000) != sees_the_disk
+    sent = [size for key, size in client.nbytes(summary=False).items() if key not in earlier]
+    assert (max(sent) > 50_000) != sees_the_disk
     np.testing.assert_allclose(shared(params)[1], objective(params)[1], atol=1e-6)
     losses = [ds.descend(each, epochs=4, **ADAM).loss for each in (shared, objective)]
     assert losses[0] == pytest.approx(losses[1], rel=0.03)

@@ -92,7 +92,7 @@ class Partitioned(Objective):
         correlations = wants_correlations(self.n_rows, self.network.sizes[0])
         found = self.each(partial(_moments, self.checked(params), correlations))
         parts = (moments for _, moments in found)
-        return whitening(parts, self.n_rows, self.network, self.l2, self.sample().X.dtype)
+        return whitening(parts, self, self.sample().X.dtype)
 
     def balanced_start(self) -> Array | None:
         return self.sample().balanced_start()

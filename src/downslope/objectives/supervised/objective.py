@@ -255,7 +255,7 @@ class Supervised(Objective):
             return self._scales.preconditioner() if self._scales else None
         correlations = wants_correlations(self.n_rows, self.X.shape[1])
         parts = moments(self, self.checked(params), correlations)
-        return whitening(parts, self.n_rows, self.network, self.l2, self.X.dtype)
+        return whitening(parts, self, self.X.dtype)
 
     def balanced_start(self) -> Array | None:
         return self._scales.start(self.start) if self._scales else None

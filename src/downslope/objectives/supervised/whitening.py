@@ -10,7 +10,6 @@ import numpy as np
 
 from downslope.engine.native.memory import Array
 from downslope.objectives.supervised.matrices import is_sparse
-from downslope.objectives.supervised.network import Network
 
 if TYPE_CHECKING:
     from downslope.objectives.supervised.objective import Supervised
@@ -58,10 +57,9 @@ def moments(objective: "Supervised", params: Array, correlations: bool) -> Itera
         yield _weighted_moments(X, bends, correlations)
 
 
-def whitening(
-    parts: Iterable[Moments], rows: int, network: Network, l2: float, data: np.dtype
-) -> Any:
-    """The preconditioner from the moments of all rows, or None if they give nothing to go by."""
+def whitening(parts: Iterable[Moments], model: Any, data: np.dtype) -> Any:
+    """A model's preconditioner, from the moments of all its rows; None if they show nothing."""
+    rows, network, l2 = model.n_rows, model.network, model.l2
     with np.errstate(all="ignore"):
         chunks = iter(parts)
         weight, mean, scatter = sum(chunks, next(chunks))
@@ -73,15 +71,21 @@ def whitening(
     root = _inverse_root(scatter / rows, constant, l2, np.finfo(data).eps)
     outputs, bias_root = network.sizes[-1], (rows / weight) ** 0.5
 
+    def level(biases: Array) -> Array:
+        """Softmax ignores a shift of all the biases, so rounding would carry them off along it."""
+        return biases - biases.mean() if model.loss.activation == "softmax" else biases
+
     def stretch(vector: Array) -> Array:
         block = vector.reshape(-1, outputs)
         weights = _times(root, block[: len(mean)])
-        return np.vstack([weights, bias_root * block[-1] - mean @ weights])[: len(block)].ravel()
+        biases = level(bias_root * block[-1] - mean @ weights)
+        return np.vstack([weights, biases])[: len(block)].ravel()
 
     def transposed(vector: Array) -> Array:
         block = vector.reshape(-1, outputs)
-        centred = block[:-1] - np.outer(mean, block[-1]) if network.intercept else block
-        return np.vstack([_times(root.T, centred), bias_root * block[-1]])[: len(block)].ravel()
+        biases = level(block[-1])
+        centred = block[:-1] - np.outer(mean, biases) if network.intercept else block
+        return np.vstack([_times(root.T, centred), bias_root * biases])[: len(block)].ravel()
 
     return _Operator(stretch, transposed)
 
