@@ -22,7 +22,7 @@ from downslope.objectives.supervised.kernels.sparse_line import sparse_line
 from downslope.objectives.supervised.network import Network
 
 MOST_WORKERS = 8  # on one step: past this, meeting costs more than sharing gains
-_WORTH_SLICING = 256  # inputs
+_SLICED_INPUTS = 256  # the fewest
 _PIECE = 8192  # weights in a piece, unless that is under 64 rows of them
 
 
@@ -93,9 +93,6 @@ class Workspace:
             group_losses=np.zeros(layers.BLOCK // GROUP),
             piece_sums=np.zeros(2 * len(pieces)),
         )
-        if first_layer is None and network.sizes[0] >= _WORTH_SLICING:
-            sums = (layers.SLICES - 1) * layers.BLOCK * self.layers[0].result_down
-            net.set(may_slice=True, slices=aligned(sums, real))
         task = kernel(layers.network_task, real, self.data)
         net.set(crew=new_crew(task, net.address, max(len(pieces), MOST_WORKERS)))
         return net
@@ -113,7 +110,15 @@ class Workspace:
                 pairwise(network.sizes), network.offsets, pairwise(blocks), strict=False
             )
         ]
+        for layer in self.layers[not gathers :]:
+            self._allow_slicing(layer)
         return np.array([np.frombuffer(layer.raw, ctypes.c_int64) for layer in self.layers])
+
+    def _allow_slicing(self, layer: layers.Layer) -> None:
+        """That pays while the slices' sums are at most half as many as the weights."""
+        if layer.inputs >= _SLICED_INPUTS and layer.inputs * layer.outputs >= _PIECE:
+            sums = aligned((layers.SLICES - 1) * layers.BLOCK * layer.result_down, self.real)
+            layer.set(sliced_rows=layer.inputs // (2 * layers.SLICES), slices=sums)
 
     def _block(self, units: int, has_slopes: bool = True) -> tuple[Array, int, Array]:
         """Values, their stride and their slopes. Odd counts of lines spread over the cache."""
@@ -125,11 +130,14 @@ class Workspace:
 
 
 def _pieces(network: Network, whole_first: bool) -> Array:
-    """Cut each layer's weights into pieces of whole rows: (layer, first row, rows)."""
+    """Cut each layer's weights into pieces of whole rows: (layer, first row, rows).
+
+    They are in the order of their place in the layer, so that a core's pieces are its slices.
+    """
     pieces = []
     for number, (inputs, outputs) in enumerate(pairwise(network.sizes)):
         rows = inputs + network.intercept
         size = rows if whole_first and number == 0 else max(64, _PIECE // outputs // 16 * 16)
         firsts = list(range(0, max(rows - 1, 1), size))  # the biases join the last piece
         pieces += [(number, first, end - first) for first, end in pairwise([*firsts, rows])]
-    return np.array(pieces, np.int64)
+    return np.array(sorted(pieces, key=lambda p: p[1] / (network.sizes[p[0]] + 1)), np.int64)

@@ -4,8 +4,8 @@ First each group of rows goes forward through the layers, to the loss, and back.
 a layer's weights gets its gradient, and its update while it is still in the cache. A layer's input
 ends in a column of ones, so that its weights and biases are one matrix.
 
-Where the first layer is long and the batch short, a phase comes before those: each slice of the
-inputs is multiplied by the core that updates its weights, so sums cross between cores, not weights.
+Where a layer is long and the batch short, its products get a phase of their own: each slice of its
+inputs goes to the core that updates those weights, so that sums cross between cores, not weights.
 """
 
 import math
@@ -33,7 +33,7 @@ from downslope.objectives.supervised.kernels.products import multiply
 
 BLOCK = 256
 SLICES = 4
-INPUTS, ROWS, WEIGHTS = 0, 1, 2  # the phases
+SLICE, ROWS, WEIGHTS = 0, 1, 2  # the phases
 
 
 class Layer(Struct):
@@ -46,6 +46,8 @@ class Layer(Struct):
     result: Reals
     result_down: int
     result_slopes: Reals
+    sliced_rows: int  # it is sliced in a training step of up to this many rows
+    slices: Reals  # the sums from each slice but the first
 
 
 class Net(Struct):
@@ -58,8 +60,6 @@ class Net(Struct):
     activate: int
     first_layer: int  # stands in for the first layer's products, if not 0 (see `first_layers`)
     dropout: float
-    may_slice: int
-    slices: Reals  # the first layer's sums from each slice but the first
     crew: Crew
     scratch: Reals  # for each worker: a panel for products, then the gradient of a piece
     scratch_size: int
@@ -70,21 +70,19 @@ class Net(Struct):
     place: int
     count: int
     row_tasks: int
-    is_sliced: int
+    stage: int  # a layer on the way forward, or from `depth` on, one on the way back
+    end_stage: int
     updates: int
 
 
 def network_pass(net: Net, step: Step) -> float:
-    job, summed, inputs = net.job, 0.0, net.layers.inputs
+    job, summed = net.job, 0.0
     net.step = step
     for place in range(0, step.count, BLOCK):
         net.place, net.count = place, min(BLOCK, step.count - place)
         groups, is_last = -(-net.count // GROUP), place + BLOCK >= step.count
         net.row_tasks = min(net.crew.workers, groups)
-        net.is_sliced = job.is_training and net.may_slice and 2 * SLICES * net.count <= inputs
-        if net.is_sliced:
-            run_phase(net.crew, INPUTS, SLICES)
-        run_phase(net.crew, ROWS, net.row_tasks)
+        _there_and_back(net)
         for group in range(groups):
             summed += net.group_losses[group]
         net.updates = is_last and step.may_update and math.isfinite(summed)
@@ -98,57 +96,88 @@ def network_pass(net: Net, step: Step) -> float:
     return loss
 
 
+@compiled
+def _there_and_back(net: Net) -> None:
+    stages = 2 * net.depth - 1 if net.job.goal == GRADIENT else net.depth
+    net.stage = 0
+    for stage in range(stages + 1):
+        is_sliced = stage < stages and _is_sliced(net, _layer_at(net, stage))
+        if stage and (is_sliced or stage == stages):
+            net.end_stage = stage
+            run_phase(net.crew, ROWS, net.row_tasks)
+        if is_sliced:
+            net.stage = stage
+            run_phase(net.crew, SLICE, SLICES)
+
+
+@compiled
+def _layer_at(net: Net, stage: int) -> int:
+    return min(stage, 2 * net.depth - 1 - stage)
+
+
+@compiled
+def _is_sliced(net: Net, number: int) -> bool:
+    return bool(net.job.is_training) and net.count <= (net.layers + number).sliced_rows
+
+
 def network_task(net: Net, phase: int, task: int, worker: int) -> float:
     panel = net.scratch + worker * net.scratch_size
-    if phase == INPUTS:
-        _multiply_slice(net, task, panel)
-    elif phase == WEIGHTS:
+    if phase == WEIGHTS:
         _weigh(net, task, panel)
-    else:
-        groups = -(-net.count // GROUP)
-        first = task * groups // net.row_tasks * GROUP
-        count = min((task + 1) * groups // net.row_tasks * GROUP, net.count) - first
-        _forward(net, first, count, panel)
-        _judge(net, first, count)
-        if net.job.goal == GRADIENT:
-            _backward(net, first, count, panel)
+        return 0.0
+    if phase == SLICE:
+        inputs = (net.layers + _layer_at(net, net.stage)).inputs
+        size = inputs // SLICES & -16
+        end = (task + 1) * size if task < SLICES - 1 else inputs
+        _multiply(net, net.stage, 0, net.count, task * size, end, task, panel)
+        return 0.0
+    groups = -(-net.count // GROUP)
+    first = task * groups // net.row_tasks * GROUP
+    count = min((task + 1) * groups // net.row_tasks * GROUP, net.count) - first
+    for stage in range(net.stage, net.end_stage):
+        _take_stage(net, stage, first, count, panel)
     return 0.0
 
 
 @compiled
-def _multiply_slice(net: Net, number: int, panel: Reals) -> None:
-    """What one slice of the inputs adds to the first layer's sums, for the whole block."""
-    layer, size = net.layers, net.layers.inputs // SLICES & -16
-    start, end = number * size, (number + 1) * size if number < SLICES - 1 else layer.inputs
-    _gather(net, 0, net.count, start, end)
-    sums = net.slices + (number - 1) * BLOCK * layer.result_down if number else layer.result
-    inputs = layer.source + start, layer.source_down, 1
-    weights = net.step.params + start * layer.outputs, layer.outputs, 1
-    depth = end - start + (net.job.intercept if end == layer.inputs else 0)
-    shape = net.count, depth, layer.outputs
-    multiply(net.product, inputs, weights, (sums, layer.result_down), shape, 0, panel)
+def _take_stage(net: Net, stage: int, first: int, count: int, panel: Reals) -> None:
+    """Take some rows through a layer. If it is sliced, its products have been made."""
+    number, is_back = _layer_at(net, stage), stage >= net.depth
+    layer = net.layers + number
+    if stage == 0 and net.first_layer:
+        call(net.first_layer, net, ROWS, first, count)
+    elif not _is_sliced(net, number):
+        _multiply(net, stage, first, count, 0, layer.inputs, 0, panel)
+    elif not is_back:
+        sums, down = layer.result + first * layer.result_down, layer.result_down
+        for other in range(SLICES - 1):
+            add(sums, 1.0, layer.slices + (other * BLOCK + first) * down, sums, count * down)
+    if stage == net.depth - 1:
+        _judge(net, first, count)
+    else:
+        _activate(net, number - is_back, first, count, is_back)
 
 
 @compiled
-def _forward(net: Net, first: int, count: int, panel: Reals) -> None:
-    for number in range(net.depth):
-        layer = net.layers + number
-        down = layer.result_down
-        sums = layer.result + first * down
-        if number == 0 and net.first_layer:
-            call(net.first_layer, net, ROWS, first, count)
-        elif number == 0 and net.is_sliced:
-            for other in range(SLICES - 1):
-                add(sums, 1.0, net.slices + (other * BLOCK + first) * down, sums, count * down)
-        else:
-            if number == 0:
-                _gather(net, first, count, 0, layer.inputs)
-            inputs = layer.source + first * layer.source_down, layer.source_down, 1
-            weights = net.step.params + layer.offset, layer.outputs, 1
-            shape = count, layer.inputs + net.job.intercept, layer.outputs
-            multiply(net.product, inputs, weights, (sums, down), shape, 0, panel)
-        if number < net.depth - 1:
-            _activate(net, number, first, count, False)
+def _multiply(
+    net: Net, stage: int, first: int, count: int, start: int, end: int, part: int, panel: Reals
+) -> None:
+    """For some rows and some of a layer's inputs: their sums or, on the way back, their slopes."""
+    layer = net.layers + _layer_at(net, stage)
+    weights, units = net.step.params + (layer.offset + start * layer.outputs), layer.outputs
+    source, result = first * layer.source_down + start, first * layer.result_down
+    if stage == 0:
+        _gather(net, first, count, start, end)
+    if stage < net.depth:
+        sums = layer.slices + (part - 1) * BLOCK * layer.result_down if part else layer.result
+        a, b = (layer.source + source, layer.source_down, 1), (weights, units, 1)
+        depth = end - start + (net.job.intercept if end == layer.inputs else 0)
+        out = sums + result, layer.result_down
+        multiply(net.product, a, b, out, (count, depth, units), 0, panel)
+    else:
+        a, b = (layer.result_slopes + result, layer.result_down, 1), (weights, 1, units)
+        slopes = layer.source_slopes + source, layer.source_down
+        multiply(net.product, a, b, slopes, (count, units, end - start), 0, panel)
 
 
 @compiled
@@ -174,18 +203,6 @@ def _judge(net: Net, first: int, count: int) -> None:
     for row in range(first, first + count, GROUP):
         rows = min(GROUP, first + count - row)
         net.group_losses[row // GROUP] = score_rows(job, step, row, rows)
-
-
-@compiled
-def _backward(net: Net, first: int, count: int, panel: Reals) -> None:
-    for number in range(net.depth - 1, 0, -1):
-        layer = net.layers + number
-        slopes = layer.result_slopes + first * layer.result_down, layer.result_down, 1
-        transposed = net.step.params + layer.offset, 1, layer.outputs
-        before = layer.source_slopes + first * layer.source_down, layer.source_down
-        shape = count, layer.outputs, layer.inputs
-        multiply(net.product, slopes, transposed, before, shape, 0, panel)
-        _activate(net, number - 1, first, count, True)
 
 
 @compiled
