@@ -3,7 +3,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet
 BENCHMARKS ?= training wide processes estimators accuracy accuracy_linear robustness diagnosis \
-	rate_finder landscape watch formulas lab scaling interrupts kills streaming cluster
+	rate_finder instruments landscape watch formulas lab scaling interrupts \
+	kills streaming cluster
 
 .PHONY: demo test lint wheel bench
 

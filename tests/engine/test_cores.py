@@ -19,7 +19,7 @@ def test_the_number_of_cores_changes_no_bit(monkeypatch, batch_size):
     runs = []
     for count in (1, 2, 5):
         monkeypatch.setattr(cores, "available", lambda count=count: count)
-        objective = ds.Supervised(*wide_table(), "cross_entropy", (200, 40), l2=1e-3, dropout=0.1)
+        objective = ds.Supervised(*wide_table(), "cross_entropy", (400, 40), l2=1e-3, dropout=0.1)
         runs.append(
             ds.descend(objective, optimizer="adam", lr=1e-3, batch_size=batch_size, steps=30)
         )
@@ -31,7 +31,7 @@ def test_the_number_of_cores_changes_no_bit(monkeypatch, batch_size):
 @pytest.mark.parametrize("batch_size", [48, None])
 def test_shared_steps_agree_with_pytorch(monkeypatch, batch_size):
     monkeypatch.setattr(cores, "available", lambda: 3)
-    model = *wide_table(np.float64), "cross_entropy", (150,)
+    model = *wide_table(np.float64), "cross_entropy", (390, 30)
     objective = ds.Supervised(*model, l2=0.01)
     settings = {"optimizer": "momentum", "lr": 0.01, "batch_size": batch_size, "steps": 35}
     params, losses = Twin(*model, l2=0.01).descend(objective.start, **settings)
