@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import LogisticRegression, PoissonRegressor
+from threadpoolctl import threadpool_info
 
 import downslope as ds
 
@@ -52,3 +53,9 @@ def test_its_loss_never_rises_and_its_steps_are_counted(line):
 def test_it_does_not_settle_short_of_a_minimum(text, start, minimum):
     run = ds.descend(ds.Formula(text, start=start), optimizer="lbfgs", steps=500)
     assert_allclose(run.params, minimum, 1e-7)
+
+
+def test_it_leaves_the_blas_threads_as_they_were():
+    before = threadpool_info()
+    ds.descend(ds.Formula("rosenbrock"), optimizer="lbfgs", steps=10)
+    assert threadpool_info() == before

@@ -31,7 +31,8 @@ def main() -> NoReturn:
     heard = threading.Event() if is_lab else stopping.listen()
     try:
         status = run(words)
-    except KeyboardInterrupt:  # a second one
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+    except KeyboardInterrupt:  # a second one, or one that came as the command ended
         status = INTERRUPTED
     except Exception:
         status = INTERRUPTED if heard.wait(0.05) else BUG  # an import may disguise an interrupt
