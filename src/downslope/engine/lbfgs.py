@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from downslope.engine.blas import scipy_on_one_thread
+from downslope.engine import blas
 from downslope.engine.native.memory import Array
 from downslope.engine.objective import Objective
 from downslope.engine.record import Stop
@@ -129,7 +129,7 @@ class _Round:
         limits = {"maxcor": history, "maxiter": steps, "maxls": 40, "maxfun": 2**30}
         settings = {"callback": self._accept, "options": limits | {"ftol": 0, "gtol": 0}}
         try:
-            with np.errstate(all="ignore"), scipy_on_one_thread():
+            with np.errstate(all="ignore"), blas.on_one_thread("scipy"):
                 minimize(self._scaled, here, method="L-BFGS-B", jac=True, **settings)
         except _RoundOver as over:
             return over.stop

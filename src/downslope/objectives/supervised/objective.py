@@ -2,13 +2,14 @@
 
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from functools import cached_property, partial
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from downslope.engine import checks
+from downslope.engine import blas, checks
 from downslope.engine.losses import MSE, Loss, row_weights
 from downslope.engine.native.memory import Array, aligned_copy
 from downslope.engine.objective import Batch, Objective, digest
@@ -31,6 +32,7 @@ from downslope.objectives.supervised.weights import (
 from downslope.objectives.supervised.workspace import Workspace
 
 _CHUNK_VALUES = 2**18
+_FEW_COLUMNS = 128  # their products are too small to share between threads
 
 
 class Supervised(Objective):
@@ -255,7 +257,8 @@ class Supervised(Objective):
             return self._scales.preconditioner() if self._scales else None
         correlations = wants_correlations(self.n_rows, self.X.shape[1])
         parts = moments(self, self.checked(params), correlations)
-        return whitening(parts, self, self.X.dtype)
+        with blas.on_one_thread("numpy") if self.X.shape[1] <= _FEW_COLUMNS else nullcontext():
+            return whitening(parts, self, self.X.dtype)
 
     def balanced_start(self) -> Array | None:
         return self._scales.start(self.start) if self._scales else None
