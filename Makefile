@@ -11,8 +11,9 @@ BENCHMARKS ?= training wide processes estimators accuracy accuracy_linear robust
 demo: .venv/.base
 	$(BIN)/downslope fit sample:digits --hidden 64
 
+# The test processes fill the cores, so other libraries' threads must not spin beside them.
 test: .venv/.test
-	$(BIN)/pytest --numprocesses auto --dist worksteal
+	OPENBLAS_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses auto --dist worksteal
 
 lint: .venv/.test
 	$(BIN)/ruff check .

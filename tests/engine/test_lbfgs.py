@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import LogisticRegression, PoissonRegressor
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import downslope as ds
 
@@ -55,7 +55,8 @@ def test_it_does_not_settle_short_of_a_minimum(text, start, minimum):
     assert_allclose(run.params, minimum, 1e-7)
 
 
-def test_it_leaves_the_blas_threads_as_they_were():
-    before = threadpool_info()
-    ds.descend(ds.Formula("rosenbrock"), optimizer="lbfgs", steps=10)
-    assert threadpool_info() == before
+def test_it_leaves_the_blas_threads_as_they_were(line):
+    with threadpool_limits(2, "blas"):
+        before = threadpool_info()
+        ds.descend(ds.Supervised(*line, "log_cosh"), optimizer="lbfgs", steps=10)
+        assert threadpool_info() == before
