@@ -192,3 +192,12 @@ def test_a_run_is_reopened_from_anywhere_while_its_data_is_unchanged(homes, monk
     with pytest.raises(ValueError, match="has changed"):
         open_saved(".").reopened()
     assert load_model(".").predict({"area": [139], "town": ["Ayr"], "price": [283000]}) == ["yes"]
+
+
+def test_a_fix_for_an_automatic_network_keeps_its_penalty():
+    words = "sample:digits", "--hidden", "16", "--epochs", "1"
+    (line,) = (line for line in fit(*words).out.splitlines() if line.startswith("Fix"))
+    before, after = (fit(*words, *more, "--json").json for more in ([], line.split()[1:]))
+    assert after["l2"] == pytest.approx(before["l2"], rel=0.01)
+    assert before["l2"] > 0
+    assert after["train_loss"] < before["train_loss"]

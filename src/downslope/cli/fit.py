@@ -40,7 +40,11 @@ def run(arguments: Fit) -> int:
     if arguments.json:
         terminal.json(summary(fit.summary(), fit.diagnosis, written))
     else:
-        show_fit(terminal, fit, settings.fix_as_options(arguments, fit.run, fit.diagnosis.fix))
+        fix = dict(fit.diagnosis.fix)
+        if "lr" in fix:  # it was tried with these, which are not chosen once a rate is given
+            chosen = (name for name in ("l2", "dropout") if name in fit.chosen)
+            fix |= {name: float(f"{getattr(fit.options, name):.3g}") for name in chosen}
+        show_fit(terminal, fit, settings.fix_as_options(arguments, fit.run, fix))
     end(terminal, arguments, fit, written)
     return DIVERGED if fit.diverged else DONE
 
