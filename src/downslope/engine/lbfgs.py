@@ -10,6 +10,7 @@ from downslope.engine import blas
 from downslope.engine.native.memory import Array
 from downslope.engine.objective import Objective
 from downslope.engine.record import Stop
+from downslope.engine.vectors import length
 
 ROUND_STEPS = 60  # after these, a preconditioner is measured again
 MOST_MEASURED = 200  # parameters, for which a whole Hessian is cheap
@@ -40,7 +41,7 @@ def minimise(objective: Objective, start: Array, history: int, take: Take) -> St
         return "blew_up"
     leaps = objective.shortcut(point.params) or _newtons_step(objective, point)
     for leap in map(_Point._make, leaps):
-        if stop := take(leap.params, point.loss, _length(point.gradient)):
+        if stop := take(leap.params, point.loss, length(point.gradient)):
             return stop
         point = leap
     first, is_measured = point, False
@@ -61,7 +62,7 @@ def minimise(objective: Objective, start: Array, history: int, take: Take) -> St
     is_cheap = objective.n_rows * start.size <= _MOST_POLISHED
     if objective.convex and objective.smooth and is_cheap and not leaps:
         point = _polished(objective, point)
-    take(point.params, point.loss, _length(point.gradient))  # so the history ends on the last loss
+    take(point.params, point.loss, length(point.gradient))  # so the history ends on the last loss
     return "settled"
 
 
@@ -71,7 +72,7 @@ def _newtons_step(objective: Objective, point: _Point) -> list[_Point]:
         return []
     with np.errstate(all="ignore"):
         leap = _measure(objective, point.params - stretch @ (stretch.T @ point.gradient))
-        left = _length(stretch.T @ leap.gradient)
+        left = length(stretch.T @ leap.gradient)
     return [leap] if left * left <= 1e-4 * _EPS * leap.loss and leap.loss <= point.loss else []
 
 
@@ -85,7 +86,7 @@ def _polished(objective: Objective, point: _Point) -> _Point:
         move = cg(hessian, point.gradient, rtol=1e-4, maxiter=50)[0]
         leap = _measure(objective, point.params - move)
     is_level = leap.loss <= point.loss + 10 * _EPS * abs(point.loss)
-    return leap if is_level and _length(leap.gradient) < _length(point.gradient) / 2 else point
+    return leap if is_level and length(leap.gradient) < length(point.gradient) / 2 else point
 
 
 def _measured(objective: Objective, point: _Point) -> Array | None:
@@ -112,7 +113,7 @@ class _Round:
         self.first, self.is_exact = first, False
         self.origin = self.point = self.trial = origin
         self.pull = self._reduced(origin.gradient)
-        slope = _length(self.pull)
+        slope = length(self.pull)
         self.length = self._first_length(slope) if slope else 0.0
         self.unit = slope * self.length  # what the loss would fall by, on a straight slope
 
@@ -140,7 +141,7 @@ class _Round:
         height = math.inf if lowest is None else self.origin.loss - lowest
         if self.stretch is not None:  # Newton's step
             return min(slope, 4 * height / slope) if height > 0 else slope
-        cautious = max(0.1 * (_length(self.origin.params) or 10.0), 1e4 * self.resolution / slope)
+        cautious = max(0.1 * (length(self.origin.params) or 10.0), 1e4 * self.resolution / slope)
         return height / slope if self.objective.convex and 0 < height < math.inf else cautious
 
     def _reduced(self, gradient: Array) -> Array:
@@ -168,11 +169,11 @@ class _Round:
         if not self.trial.loss < before.loss:
             raise _RoundOver
         self.point = self.trial
-        if stop := self.take(self.point.params, before.loss, _length(before.gradient)):
+        if stop := self.take(self.point.params, before.loss, length(before.gradient)):
             raise _RoundOver(stop)
         # Towards a loss of zero at zero, the digits would not run out for hundreds of steps.
         (params, loss, _), first = self.point, self.first
-        has_stopped = _length(params - before.params) <= _EPS * _length(params - first.params)
+        has_stopped = length(params - before.params) <= _EPS * length(params - first.params)
         if has_stopped and abs(loss) <= _EPS**2 * (first.loss - loss):
             self.is_exact = True
             raise _RoundOver
@@ -181,8 +182,3 @@ class _Round:
 def _measure(objective: Objective, params: Array) -> _Point:
     loss, gradient = objective.value_and_gradient(params)
     return _Point(params, float(loss), np.array(gradient, np.float64))
-
-
-def _length(vector: Array) -> float:
-    longest = float(np.abs(vector).max(initial=0))
-    return longest * float(np.linalg.norm(vector / longest)) if longest else 0.0

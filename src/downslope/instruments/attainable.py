@@ -11,8 +11,8 @@ from downslope.engine.native.memory import Array
 from downslope.engine.objective import Objective
 from downslope.engine.optimizers import LBFGS
 from downslope.engine.settings import Settings
+from downslope.engine.vectors import length
 from downslope.instruments.curvature import Curvature
-from downslope.instruments.lanczos import length
 from downslope.instruments.trials import Bench, pass_work
 
 SEARCH_WORK = 3e8

@@ -11,7 +11,7 @@ from downslope.engine.native.memory import Array
 from downslope.engine.objective import Objective
 from downslope.engine.optimizers import Optimizer
 from downslope.engine.settings import Settings
-from downslope.instruments.lanczos import length
+from downslope.engine.vectors import length
 from downslope.instruments.trials import Bench, Score
 
 REACH = 3 * 300  # rungs to either side of 1: the range of float64

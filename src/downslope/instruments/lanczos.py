@@ -7,6 +7,7 @@ import numpy as np
 
 from downslope.engine import progress
 from downslope.engine.native.memory import Array
+from downslope.engine.vectors import length
 
 BASIS_BYTES = 2**27
 BASIS_SIZES = (12, 96)  # fewest and most vectors that are held at once ...
@@ -58,14 +59,6 @@ def extremes(
             held = len(kept)
             basis[:held], small[:held, :held] = mixes[:, kept].T @ basis, np.diag(values[kept])
     return Extremes(ends, mixes[:, [0, -1]].T @ basis[:held], errors)
-
-
-def length(vector: Array) -> float:
-    """The Euclidean length, also where the squares would overflow or vanish."""
-    longest = float(np.abs(vector).max(initial=0))
-    if not 0 < longest < np.inf:
-        return longest
-    return longest * float(np.linalg.norm(vector / longest))
 
 
 def _orthogonalise(vector: Array, basis: Array) -> Array:

@@ -22,8 +22,9 @@ if TYPE_CHECKING:
     from downslope.instruments.diagnosis import Diagnosis
 
 
-def _from_record(path: str, doc: str) -> Any:
-    return property(attrgetter(f"record.{path}"), doc=doc)
+def forwarded(path: str, doc: str) -> Any:
+    """A read-only attribute that stands for the one at this dotted path."""
+    return property(attrgetter(path), doc=doc)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,22 +41,22 @@ class Run:
     chosen: Mapping[str, str] = field(default_factory=dict)  # how, for each setting left out
     notes: tuple[str, ...] = ()  # what else was decided on the way, such as a rollback
 
-    objective = _from_record("objective", "What was minimised.")
-    settings = _from_record("settings", "Every setting, given or chosen.")
-    optimizer = _from_record("settings.optimizer", "The update rule, with its settings.")
-    lr = _from_record("settings.lr", "The rate before any schedule. For L-BFGS, 1.")
-    schedule = _from_record("settings.schedule", "How the rate changed.")
-    batch_size = _from_record("settings.batch_size", "Rows in a step; None for all of them.")
-    params = _from_record("params", "The last weights, or the best if those were asked for.")
-    steps = _from_record("steps", "How many updates were made.")
-    epochs = _from_record("epochs", "How many passes over the rows that is.")
-    stop = _from_record("stop", "finished, settled, patience, blew_up or interrupted.")
-    losses = _from_record("losses", "The loss on each step's batch, before that step's update.")
-    rates = _from_record("rates", "The rate at each step.")
-    gradient_norms = _from_record("gradient_norms", "The gradient's length at each step.")
-    step_numbers = _from_record("step_numbers", "The step at which each entry of those begins.")
-    path = _from_record("path", "An even sample of the parameters, from first to last.")
-    path_steps = _from_record("path_steps", "The steps taken at each point of the path.")
+    objective = forwarded("record.objective", "What was minimised.")
+    settings = forwarded("record.settings", "Every setting, given or chosen.")
+    optimizer = forwarded("record.settings.optimizer", "The update rule, with its settings.")
+    lr = forwarded("record.settings.lr", "The rate before any schedule. For L-BFGS, 1.")
+    schedule = forwarded("record.settings.schedule", "How the rate changed.")
+    batch_size = forwarded("record.settings.batch_size", "Rows in a step; None for all of them.")
+    params = forwarded("record.params", "The last weights, or the best if those were asked for.")
+    steps = forwarded("record.steps", "How many updates were made.")
+    epochs = forwarded("record.epochs", "How many passes over the rows that is.")
+    stop = forwarded("record.stop", "finished, settled, patience, blew_up or interrupted.")
+    losses = forwarded("record.losses", "The loss on each step's batch, before its update.")
+    rates = forwarded("record.rates", "The rate at each step.")
+    gradient_norms = forwarded("record.gradient_norms", "The gradient's length at each step.")
+    step_numbers = forwarded("record.step_numbers", "The step at which each entry of those begins.")
+    path = forwarded("record.path", "An even sample of the parameters, from first to last.")
+    path_steps = forwarded("record.path_steps", "The steps taken at each point of the path.")
 
     @cached_property
     def loss(self) -> float:

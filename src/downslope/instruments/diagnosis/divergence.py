@@ -2,10 +2,10 @@
 
 import math
 
+from downslope.engine.vectors import length
 from downslope.instruments import attainable
 from downslope.instruments.diagnosis.causes import Cause
 from downslope.instruments.diagnosis.examination import Examination
-from downslope.instruments.lanczos import length
 
 FAR_ABOVE = 100  # times the starting height: diverged, whether or not it is still rising
 AT_THE_LIMIT = 1 + 1e-6  # a rate within rounding of the stable rate neither grows nor shrinks

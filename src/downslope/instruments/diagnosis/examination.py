@@ -11,9 +11,9 @@ from typing import Any
 from downslope.engine.native.memory import Array
 from downslope.engine.schedules import Constant, Linear, Schedule
 from downslope.engine.settings import Settings
+from downslope.engine.vectors import length
 from downslope.instruments.diagnosis.ground import Ground
 from downslope.instruments.ladder import Ladder, first_guess, low_enough
-from downslope.instruments.lanczos import length
 from downslope.instruments.trials import Trial, ceiling_over, shortened, step_work
 
 FREE_WORK = 2e7  # a check on a run that may be healthy costs this, or else a small share of the run

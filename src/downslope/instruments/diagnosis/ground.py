@@ -3,11 +3,11 @@
 import math
 from functools import cached_property
 
+from downslope.engine.vectors import length
 from downslope.instruments import attainable
 from downslope.instruments.attainable import Bottom
 from downslope.instruments.curvature import Curvature, is_parabola, measure_curvature
 from downslope.instruments.diagnosis.ending import Ending
-from downslope.instruments.lanczos import length
 from downslope.instruments.trials import is_proportional, pass_work
 from downslope.objectives.gradient_check import Mistake, mistakes
 

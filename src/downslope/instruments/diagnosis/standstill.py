@@ -1,11 +1,11 @@
 """Is the run stuck? Then there is lower ground, and going on does not lead there."""
 
+from downslope.engine.vectors import length
 from downslope.instruments.curvature import sharpness
 from downslope.instruments.diagnosis import fixes, pace, remedies
 from downslope.instruments.diagnosis.causes import Cause
 from downslope.instruments.diagnosis.examination import Examination
 from downslope.instruments.ladder import rate_at
-from downslope.instruments.lanczos import length
 
 
 def miswired(exam: Examination) -> Cause | None:

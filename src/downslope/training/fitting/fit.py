@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,17 +24,13 @@ from downslope.training.fitting.penalty import train_linear
 from downslope.training.fitting.problem import Problem, prepare, share_to_hold_out
 from downslope.training.fitting.scores import Scores, score
 from downslope.training.fitting.tuning import train_network
-from downslope.training.run import Run
+from downslope.training.run import Run, forwarded
 
 if TYPE_CHECKING:
     from downslope.instruments.diagnosis import Diagnosis
 
 FULL_BATCH_ROWS = 256  # a linear model or a formula takes so few rows all at once
 TWIN_ROWS, TWIN_ROWS_PER_PARAMETER = 20_000, 200  # enough to score as well as all rows would
-
-
-def _from(path: str, doc: str) -> Any:
-    return property(attrgetter(path), doc=doc)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,11 +45,11 @@ class Fit:
     run: Run
     twin: "Fit | None" = None
 
-    options = _from("problem.options", "The options, with the chosen l2 and dropout filled in.")
-    chosen = _from("run.chosen", "Each setting that was left out: its value, and the reason.")
-    lr = _from("run.lr", "The rate, on the columns as they were trained on.")
-    scaled = _from("problem.scaled", "Whether the columns were standardised.")
-    loss_unit = _from("problem.loss_unit", "What turns a loss of `run` into the user's units.")
+    options = forwarded("problem.options", "The options, with the chosen l2 and dropout filled in.")
+    chosen = forwarded("run.chosen", "Each setting that was left out: its value, and the reason.")
+    lr = forwarded("run.lr", "The rate, on the columns as they were trained on.")
+    scaled = forwarded("problem.scaled", "Whether the columns were standardised.")
+    loss_unit = forwarded("problem.loss_unit", "What turns a loss of `run` into the user's units.")
 
     @cached_property
     def diverged(self) -> bool:
